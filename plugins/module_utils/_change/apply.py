@@ -1,0 +1,212 @@
+"""Every writer's loop: read, plan, refuse, journal, write, read back, and undo the call if it fails."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Callable, NoReturn
+
+from .._errors import FabricError, Refused, describe
+from .journal import CONFIRMED, OPEN, ROLLBACK_INCOMPLETE, Journal, event, timestamp
+from .lifecycle import expired, release, writable_journal
+from .node import Node
+from .plan import Plan, Step, as_diff, make_plan, missing_consent
+from .setting import Key, Want
+from .writing import PASSES, batches, bystanders, converge, write_and_verify
+
+
+@dataclass(frozen=True)
+class Options:
+    change_id: str | None = None
+    confirm_timeout: int | None = None
+    allow_disruption: bool = False
+    allow_irreversible: bool = False
+    check_mode: bool = False
+
+
+@dataclass
+class Applied:
+    steps: list[Step]
+    change_id: str | None
+    records: list[dict[str, Any]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def as_result(self) -> dict[str, Any]:
+        return {
+            "changed": bool(self.steps),
+            "change_id": self.change_id,
+            "plan": [step.as_dict() for step in self.steps],
+            "rollback": self.records,
+            "diff": as_diff(self.steps),
+            "warnings": self.warnings,
+        }
+
+
+def read_plan(node: Node, wants: Sequence[Want]) -> Plan:
+    return make_plan(node.settings, wants, {want.key: node.read(want.key) for want in wants})
+
+
+def apply_change(
+    node: Node,
+    wants: Sequence[Want],
+    options: Options,
+    review: Callable[[Plan], None] | None = None,
+    verify: Callable[[], None] | None = None,
+) -> Applied:
+    """Bring the node to `wants`, in their order.
+
+    `review` may refuse a plan that has steps, by raising; it also runs in check mode.
+    `verify` runs after the last write, and raising there undoes the call.
+    """
+    if options.check_mode or not node.store.exists():
+        # Nothing here leaves a trace on the node, not even the lock.
+        plan = read_plan(node, wants)
+        lacking = _admit(node, plan, options, review)[1]
+        if options.check_mode or not plan.steps:
+            return Applied(plan.steps, options.change_id, warnings=lacking)
+
+    with node.store.lock():
+        plan = read_plan(node, wants)
+        journal = _admit(node, plan, options, review)[0]
+        if not plan.steps:
+            _settle_resumed(node, plan, options)
+            return Applied([], options.change_id)
+        change_id = options.change_id or _generated_id(node)
+        call = _Call(node, journal or node.store.create(change_id, node.name), plan, new=journal is None)
+        try:
+            call.write(options.confirm_timeout)
+            if verify:
+                verify()
+            if not options.change_id:
+                node.guard.confirm(call.journal)
+                call.journal.append(event("state", state=CONFIRMED, by="writer"))
+                release(node, call.journal)
+        except Exception as error:
+            call.undo(error, generated=not options.change_id)
+        return Applied(plan.steps, change_id, call.records())
+
+
+def _admit(
+    node: Node, plan: Plan, options: Options, review: Callable[[Plan], None] | None
+) -> tuple[Journal | None, list[str]]:
+    if not plan.steps:
+        return None, []
+    journal = writable_journal(node, options.change_id)
+    if review:
+        review(plan)
+    lacking = missing_consent(plan.steps, options.allow_disruption, options.allow_irreversible)
+    if lacking and not options.check_mode:
+        raise Refused(f"{'. '.join(lacking)}. Nothing was changed", plan=[step.as_dict() for step in plan.steps])
+    return journal, lacking
+
+
+def _settle_resumed(node: Node, plan: Plan, options: Options) -> None:
+    """A run that died between a write and its record finds the value right when it is resumed."""
+    journal = node.store.find(options.change_id) if options.change_id else None
+    if journal and journal.state == OPEN and not expired(node, journal):
+        _settle(node, journal, plan)
+
+
+def _settle(node: Node, journal: Journal, plan: Plan) -> None:
+    """Once every goal holds, record where each unfinished write ended."""
+    events = [
+        event("wrote", entry.key, before=entry.before, after=node.read(entry.key))
+        for entry in journal.held
+        if entry.unfinished and (entry.key in plan.goals or entry.side_effect)
+    ]
+    if events:
+        journal.append(*events)
+
+
+def _generated_id(node: Node) -> str:
+    return f"auto-{timestamp(node.system.now()).replace(':', '').replace('-', '')}-{os.urandom(3).hex()}"
+
+
+class _Call:
+    def __init__(self, node: Node, journal: Journal, plan: Plan, new: bool) -> None:
+        self.node = node
+        self.journal = journal
+        self._plan = plan
+        self._new = new
+        self._irreversible = {step.key for step in plan.steps if step.irreversible}
+        # Each value as this call found it, in the order touched.
+        self._found: dict[Key, Any] = {}
+
+    def write(self, confirm_timeout: int | None) -> None:
+        node, goals = self.node, self._plan.goals
+        if confirm_timeout:
+            self.journal.set_deadline(confirm_timeout)
+        node.guard.begin(self.journal, confirm_timeout)
+        due = {step.key for step in self._plan.steps}
+        for _attempt in range(PASSES):
+            for batch in batches(node, goals):
+                current = {key: node.read(key) for key in batch if key in due or key in self._found}
+                differing = {key: value for key, value in current.items() if not node.same(key, value, goals[key])}
+                if differing:
+                    self._write_batch(differing)
+            due = {key for key, goal in goals.items() if not node.has(key, goal)}
+            if not due:
+                _settle(node, self.journal, self._plan)
+                return
+        raise FabricError(f"{min(due)} does not keep its value: another write or another program keeps changing it")
+
+    def _write_batch(self, current: dict[Key, Any]) -> None:
+        node = self.node
+        values = {key: self._plan.goals[key] for key in current}
+        others: dict[Key, Any] = {}
+        for key, before in current.items():
+            others.update(bystanders(node, key, before, values[key]))
+        others = {key: value for key, value in others.items() if key not in current}
+        # Bystanders come first, so that the reverse order restores them after the write that disturbs them.
+        self.journal.append(
+            *(event("writing", key, before=value, after=value, side_effect=True) for key, value in others.items()),
+            *(
+                event("writing", key, before=before, after=values[key], irreversible=key in self._irreversible)
+                for key, before in current.items()
+            ),
+        )
+        for key, value in {**others, **current}.items():
+            self._found.setdefault(key, value)
+        write_and_verify(node, values)
+        ended = [event("wrote", key, before=current[key], after=value) for key, value in values.items()]
+        for key, before in others.items():
+            # The write may have taken the bystander's device away; it then stays unfinished.
+            with contextlib.suppress(FabricError, OSError):
+                ended.append(event("wrote", key, before=before, after=node.read(key)))
+        self.journal.append(*ended)
+
+    def records(self) -> list[dict[str, Any]]:
+        touched = (entry for entry in self.journal.held if entry.key in self._found)
+        return [entry.as_record(self.node.name, self.journal.change_id) for entry in touched]
+
+    def undo(self, error: Exception, generated: bool) -> NoReturn:
+        journal, found = self.journal, self._found
+        journal.append_if_possible(*(event("restoring", key) for key in found))
+        failures = converge(self.node, dict(reversed(found.items())))
+        back = (key for key in found if key not in failures)
+        journal.append_if_possible(*(event("wrote", key, before=found[key], after=found[key]) for key in back))
+        if not failures:
+            outcome = "restored"
+            sequel = "Everything that this call wrote was restored" if found else "Nothing was changed"
+            if self._new:
+                release(self.node, journal)
+                with contextlib.suppress(OSError):
+                    self.node.store.discard(journal)
+        else:
+            outcome = "not restored" if len(failures) == len(found) else "partly restored"
+            left = "; ".join(f"{key} ({reason})" for key, reason in list(failures.items())[:5])
+            sequel = f"The node is {outcome}: {left}. Remove the cause, then roll back change {journal.change_id}"
+            if generated:
+                journal.append_if_possible(event("state", state=ROLLBACK_INCOMPLETE, by="writer"))
+        raise FabricError(
+            f"{describe(error).rstrip('.')}. {sequel}",
+            **{
+                **getattr(error, "details", {}),
+                "changed": bool(failures),
+                "outcome": outcome,
+                "change_id": journal.change_id,
+                "rollback": self.records(),
+            },
+        ) from error

@@ -1,0 +1,136 @@
+"""A change's states: opening, confirming and describing it."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any
+
+from .._errors import FabricError, Refused
+from .journal import CONFIRMED, OPEN, ROLLED_BACK, Journal, event, timestamp
+from .node import Node
+
+
+def rebooted_since(node: Node, journal: Journal) -> bool:
+    return node.boots and journal.boot_id != node.system.boot_id()
+
+
+def seconds_left(node: Node, journal: Journal) -> float | None:
+    """Until the change expires; None if it has no deadline."""
+    deadline = journal.deadline
+    if deadline is None:
+        return None
+    if not node.boots:
+        return float(deadline["at"] - node.system.now())
+    # The monotonic clock is the timer's own, and no correction of the date moves it.
+    same_boot = deadline["boot_id"] == node.system.boot_id()
+    return float(deadline["monotonic"] - node.system.monotonic()) if same_boot else 0.0
+
+
+def expired(node: Node, journal: Journal) -> bool:
+    left = seconds_left(node, journal)
+    return left is not None and left <= 0
+
+
+def state_of(node: Node, journal: Journal) -> str:
+    """A change that expired with nothing written needs no timer to end it."""
+    if journal.state == OPEN and not journal.held and not journal.damaged_lines and expired(node, journal):
+        return ROLLED_BACK
+    return journal.state
+
+
+def require_journal(node: Node, change_id: str) -> Journal:
+    journal = node.store.find(change_id)
+    if journal is None:
+        known = ", ".join(other.change_id for other in node.store.journals()[-5:]) or "none"
+        raise FabricError(
+            f"there is no journal for change {change_id} in {node.store.directory}; "
+            f"check the id (latest changes here: {known})"
+        )
+    return journal
+
+
+def writable_journal(node: Node, change_id: str | None) -> Journal | None:
+    """The change's journal, if it has one yet. Raises if the node cannot take writes under this id."""
+    own = None
+    for journal in node.store.journals():
+        state = state_of(node, journal)
+        if journal.change_id == change_id:
+            own = journal
+            if state != OPEN:
+                raise Refused(f"change {change_id} is {state} here and takes no new writes; use a new change id")
+            if expired(node, journal):
+                raise Refused(f"change {change_id} has expired; roll it back, then use a new change id")
+        elif state == OPEN:
+            raise Refused(f"change {journal.change_id} is still open here; confirm it or roll it back first")
+    return own
+
+
+def open_change(node: Node, change_id: str, confirm_timeout: int | None, check_mode: bool = False) -> bool:
+    """Claim the node for a change. Gives whether the change is new here."""
+    if check_mode:
+        return writable_journal(node, change_id) is None
+    with node.store.lock():
+        existing = writable_journal(node, change_id)
+        journal = existing or node.store.create(change_id, node.name)
+        if confirm_timeout:
+            journal.set_deadline(confirm_timeout)
+            if journal.held:
+                node.guard.begin(journal, confirm_timeout)
+        return existing is None
+
+
+def confirm_change(node: Node, change_id: str, check_mode: bool = False) -> bool:
+    """Make a change stay. Gives whether it was still open."""
+    require_journal(node, change_id)
+    with contextlib.nullcontext() if check_mode else node.store.lock():
+        journal = require_journal(node, change_id)
+        if journal.state == CONFIRMED:
+            return False
+        if journal.state != OPEN:
+            raise Refused(f"change {change_id} is {journal.state} and cannot be confirmed; run it under a new id")
+        if expired(node, journal):
+            raise Refused(f"change {change_id} expired before it was confirmed; roll it back and use a new id")
+        unfinished = [str(entry.key) for entry in journal.held if entry.unfinished]
+        if unfinished:
+            raise Refused(f"the write of {unfinished[0]} never finished; run change {change_id} again or roll it back")
+        if not check_mode:
+            node.guard.confirm(journal)
+            journal.append(event("state", state=CONFIRMED, by="operator"))
+            release(node, journal)
+        return True
+
+
+def release(node: Node, journal: Journal) -> None:
+    # A timer that could not be stopped finds the change closed and does nothing.
+    with contextlib.suppress(FabricError, OSError):
+        node.guard.release(journal)
+
+
+def summary(node: Node, journal: Journal) -> dict[str, Any]:
+    state = state_of(node, journal)
+    left = seconds_left(node, journal) if state == OPEN else None
+    return {
+        "change_id": journal.change_id,
+        "node": journal.node,
+        "state": state,
+        "opened_at": timestamp(journal.opened_at),
+        "closed_by": journal.closed_by or ("timer" if state == ROLLED_BACK else None),
+        "expires_at": None if left is None else timestamp(node.system.now() + left),
+        "seconds_left": None if left is None else max(0, round(left)),
+        "damaged_lines": journal.damaged_lines,
+        "records": [
+            {**entry.as_record(journal.node, journal.change_id), "restored": entry.restored}
+            for entry in journal.entries
+        ],
+    }
+
+
+def describe_changes(node: Node, change_id: str | None) -> dict[str, Any]:
+    """What the `_info` modules return."""
+    changes = [summary(node, journal) for journal in node.store.journals()]
+    wanted = [change for change in changes if change_id in (None, change["change_id"])]
+    return {
+        "changes": wanted,
+        "change": wanted[0] if change_id and wanted else None,
+        "open_change": next((change["change_id"] for change in changes if change["state"] == OPEN), None),
+    }

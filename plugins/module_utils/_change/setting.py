@@ -1,0 +1,70 @@
+"""What the engine needs to know about one kind of value on a node."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+
+class Key(NamedTuple):
+    """A setting's name and one target of it. Both are stored in journals, so neither may ever be renamed."""
+
+    setting: str
+    target: str
+
+    def __str__(self) -> str:
+        return f"{self.setting} on {self.target}"
+
+
+class Want(NamedTuple):
+    setting: str
+    target: str
+    value: Any
+
+    @property
+    def key(self) -> Key:
+        return Key(self.setting, self.target)
+
+
+class Setting(ABC):
+    """Values are JSON with string keys. A target alone must locate the value, as rollback has nothing else."""
+
+    name: str
+    # A reboot resets it.
+    volatile = True
+    # Neighbouring writes of this setting go out together, through `write_all`.
+    atomic = False
+    # How long a written value may take to read back.
+    settle_seconds = 0.0
+
+    @abstractmethod
+    def read(self, target: str) -> Any:
+        """The current value. Raises Unsupported where the target or its interface is absent."""
+
+    @abstractmethod
+    def write(self, target: str, value: Any) -> None:
+        """Set a value that `resolve` or `read` gave, whatever the current one is."""
+
+    def write_all(self, values: Mapping[str, Any]) -> None:
+        for target, value in values.items():
+            self.write(target, value)
+
+    def resolve(self, target: str, wanted: Any, current: Any) -> Any:
+        """The whole value to write, in the form that `read` gives. Raises if the wish is invalid here."""
+        return wanted
+
+    def same(self, one: Any, other: Any) -> bool:
+        return bool(one == other)
+
+    def disruptive(self, target: str, before: Any, after: Any) -> str | None:
+        """Why this write interrupts traffic, if it does."""
+        return None
+
+    def irreversible(self, target: str, before: Any, after: Any) -> str | None:
+        """What a rollback of this write could not bring back, if anything."""
+        return None
+
+    def side_effects(self, target: str, before: Any, after: Any) -> list[Key]:
+        """Other values that this write may change."""
+        return []

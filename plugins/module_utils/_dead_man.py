@@ -1,0 +1,73 @@
+"""A host's dead-man switch: a transient systemd timer, and a boot unit for when the power goes first."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+
+from ._change.journal import Journal
+from ._change.node import Guard
+from ._command import COMMAND, install_command
+from ._errors import InvalidInput, Unsupported
+from ._io import System
+
+BOOT_UNIT = "rdmaops-recover.service"
+_UNIT_PATH = f"/etc/systemd/system/{BOOT_UNIT}"
+_UNIT_LINK = f"/etc/systemd/system/multi-user.target.wants/{BOOT_UNIT}"
+_UNIT_TEXT = f"""\
+[Unit]
+Description=Undo the rdmaops change that was not confirmed before this boot
+After=network.target systemd-modules-load.service
+
+[Service]
+Type=oneshot
+ExecStart={COMMAND} recover --by boot
+
+[Install]
+WantedBy=multi-user.target
+"""
+
+
+class SystemdGuard(Guard):
+    def __init__(self, system: System, default_store: bool) -> None:
+        self._system = system
+        self._default_store = default_store
+
+    def begin(self, journal: Journal, seconds: int | None) -> None:
+        if seconds is None:
+            return
+        system = self._system
+        if not self._default_store:
+            raise InvalidInput("confirm_timeout needs the default journal_dir, where the timer looks; drop one of them")
+        if not system.which("systemd-run"):
+            raise Unsupported("confirm_timeout needs systemd, and this node has no systemd-run")
+        install_command(system)
+        if not system.exists(_UNIT_LINK):
+            system.makedirs(posixpath.dirname(_UNIT_LINK))
+            system.write_file(_UNIT_PATH, _UNIT_TEXT.encode())
+            system.symlink(_UNIT_PATH, _UNIT_LINK)
+        # An earlier timer of this change is left running until the change closes: `recover` goes by the journal's
+        # deadline, so it does no harm, and there is no moment without a timer.
+        unit = f"rdmaops-expire-{os.urandom(4).hex()}"
+        journal.note("timers", [*journal.notes.get("timers", []), unit])
+        system.check(
+            [
+                "systemd-run",
+                f"--unit={unit}",
+                f"--description=Undo rdmaops change {journal.change_id} unless it is confirmed",
+                f"--on-active={seconds}",
+                "--timer-property=AccuracySec=1s",
+                "--collect",
+                *(COMMAND, "recover", "--by", "timer"),
+            ]
+        )
+
+    def release(self, journal: Journal) -> None:
+        timers = journal.notes.get("timers")
+        if not timers:
+            return
+        for path in (_UNIT_LINK, _UNIT_PATH):
+            if self._system.exists(path):
+                self._system.remove(path)
+        # Timers that have fired, or were lost in a reboot, make this exit non-zero.
+        self._system.run(["systemctl", "stop", *(f"{unit}.timer" for unit in timers)])

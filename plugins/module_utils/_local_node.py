@@ -1,0 +1,42 @@
+"""The machine that this code runs on, with every setting that its journals may name."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ._change.files import Directory, File, Symlink
+from ._change.node import Node
+from ._change.setting import Setting
+from ._change.store import STATE_DIR, Store
+from ._command import Command
+from ._dead_man import SystemdGuard
+from ._errors import Unsupported
+from ._io import System
+
+
+def _all_settings(system: System) -> Iterator[Setting]:
+    # Imported on demand: a module compiles whatever it imports on every run.
+    yield from (File(system), Symlink(system), Directory(system), Command(system))
+    from ._host.settings import host_settings
+
+    yield from host_settings(system)
+    from ._opensm.settings import opensm_settings
+
+    yield from opensm_settings(system)
+
+
+def local_node(system: System, journal_dir: str | None = None) -> Node:
+    known: dict[str, Setting] = {}
+    unseen = _all_settings(system)
+
+    def lookup(name: str) -> Setting:
+        while name not in known:
+            setting = next(unseen, None)
+            if setting is None:
+                raise Unsupported(f"{name!r} is not a host setting of this release; for a switch use nvue_rollback")
+            known[setting.name] = setting
+        return known[name]
+
+    directory = (journal_dir or STATE_DIR).rstrip("/")
+    guard = SystemdGuard(system, default_store=directory == STATE_DIR)
+    return Node(system, system.hostname(), Store(system, directory), lookup, guard)

@@ -1,0 +1,73 @@
+#!/usr/bin/python
+# Copyright (c) rdmaops.fabric maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: roce_change_info
+short_description: List and show the changes journalled on a host
+description:
+  - Reads the host's journals. It needs root, since they hold copies of configuration files.
+author: rdmaops.fabric maintainers (!UNKNOWN)
+extends_documentation_fragment: rdmaops.fabric.change.info
+"""
+
+EXAMPLES = r"""
+- name: Look up a change
+  rdmaops.fabric.roce_change_info:
+    change_id: CHG0042
+  register: journal
+"""
+
+RETURN = r"""
+changes:
+  description: The changes, oldest first.
+  returned: success
+  type: list
+  elements: dict
+  contains:
+    change_id:
+      description: The change's id.
+      type: str
+    state:
+      description: V(open), V(confirmed), V(rolled_back) or V(rollback_incomplete).
+      type: str
+    closed_by:
+      description: V(operator), V(writer), V(timer) or V(boot); null while the change is open.
+      type: str
+    expires_at:
+      description: When the host will undo an open change, by its own clock; otherwise null.
+      type: str
+    seconds_left:
+      description: The time until then.
+      type: int
+    records:
+      description: The recorded values, each with C(restored).
+      type: list
+      elements: dict
+change:
+  description: The change named by O(change_id), or null if the host has no journal for it.
+  returned: success
+  type: dict
+open_change:
+  description: The id of the host's open change, or null.
+  returned: success
+  type: str
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._ansible import run_module
+from ..module_utils._local_node import local_node
+from ..module_utils._writer import CHANGE_INFO_SPEC, run_change_info
+
+
+def main() -> None:
+    module = AnsibleModule(argument_spec=CHANGE_INFO_SPEC, supports_check_mode=True)
+    params = module.params
+    run_module(module, lambda system: run_change_info(local_node(system, params["journal_dir"]), params))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,71 @@
+#!/usr/bin/python
+# Copyright (c) rdmaops.fabric maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: roce_rollback
+short_description: Restore the values that a change recorded on a host
+description:
+  - Restores the recorded values, not defaults, in the reverse of the order in which they were written.
+  - It can be repeated. A value that is already back counts as restored.
+  - It refuses while a later change holds one of the settings, and fails unless everything is back.
+author: rdmaops.fabric maintainers (!UNKNOWN)
+extends_documentation_fragment: rdmaops.fabric.change.rollback
+seealso:
+  - module: rdmaops.fabric.nvue_rollback
+"""
+
+EXAMPLES = r"""
+- name: Undo last night's change
+  rdmaops.fabric.roce_rollback:
+    change_id: CHG0042
+
+- name: Undo one task
+  rdmaops.fabric.roce_rollback:
+    records: "{{ cm_mode.rollback }}"
+"""
+
+RETURN = r"""
+outcome:
+  description: V(restored), V(partly restored) or V(not restored).
+  returned: unless the request was refused
+  type: str
+state:
+  description: The change's state afterwards, or null where it has no journal.
+  returned: unless the request was refused
+  type: str
+  sample: rolled_back
+records:
+  description:
+    - Each record, in the order of restoring, with its C(outcome) and a C(detail).
+    - The outcome is V(restored), V(already_restored), V(reset_by_reboot), V(irreversible), V(changed_since)
+      or V(failed).
+  returned: unless the request was refused
+  type: list
+  elements: dict
+plan:
+  description: The writes of this rollback.
+  returned: unless the request was refused
+  type: list
+  elements: dict
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._ansible import run_module
+from ..module_utils._local_node import local_node
+from ..module_utils._writer import ROLLBACK_SPEC, run_rollback
+
+
+def main() -> None:
+    module = AnsibleModule(argument_spec=ROLLBACK_SPEC, supports_check_mode=True)
+    params = module.params
+    run_module(
+        module, lambda system: run_rollback(local_node(system, params["journal_dir"]), params, module.check_mode)
+    )
+
+
+if __name__ == "__main__":
+    main()
