@@ -1,0 +1,280 @@
+"""The packets of a pcap or pcapng stream, plain or gzipped, one at a time."""
+
+from __future__ import annotations
+
+import gzip
+import struct
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, BinaryIO, NamedTuple, cast
+
+from .._errors import InvalidInput
+
+MAX_PACKET = 262144  # libpcap's largest snap length
+MAX_BLOCK = 16 << 20
+MAX_INTERFACES = 1024
+
+_CHUNK = 1 << 18
+_PCAP_MAGICS = {
+    b"\xd4\xc3\xb2\xa1": ("<", 1e-6),
+    b"\xa1\xb2\xc3\xd4": (">", 1e-6),
+    b"\x4d\x3c\xb2\xa1": ("<", 1e-9),
+    b"\xa1\xb2\x3c\x4d": (">", 1e-9),
+}
+_PCAPNG_MAGIC = b"\x0a\x0d\x0d\x0a"
+_PCAPNG_ORDERS = {b"\x4d\x3c\x2b\x1a": "<", b"\x1a\x2b\x3c\x4d": ">"}
+_GZIP_MAGIC = b"\x1f\x8b"
+_OTHER_PACKING = {
+    b"\x28\xb5\x2f\xfd": "zstd",
+    b"\xfd7zX": "xz",
+    b"\x04\x22\x4d\x18": "lz4",
+    b"BZh": "bzip2",
+    b"PK\x03\x04": "zip",
+    _GZIP_MAGIC: "gzip twice",
+}
+_SECTION, _INTERFACE, _OLD_PACKET, _SIMPLE_PACKET, _STATISTICS, _PACKET = 0x0A0D0D0A, 1, 2, 3, 5, 6
+_SHORTEST_BLOCK = {_SECTION: 28, _INTERFACE: 20, _OLD_PACKET: 32, _SIMPLE_PACKET: 16, _STATISTICS: 24, _PACKET: 32}
+_PACKET_DROPS, _INTERFACE_DROPS, _SYSTEM_DROPS, _TIME_RESOLUTION, _TIME_OFFSET = 4, 5, 7, 9, 14
+
+
+class Link(NamedTuple):
+    """Where packets were captured: a LINKTYPE number, and the interface's place in a pcapng file."""
+
+    type: int
+    interface: int = 0
+
+
+# The link, the time in seconds, the captured bytes, and the length on the wire.
+Record = tuple[Link, float, bytes, int]
+
+
+@dataclass
+class _Interface:
+    link: Link
+    snap_length: int
+    tick: float
+    epoch: int
+    dropped_between_packets: int | None = None
+    dropped_in_total: int | None = None
+
+
+class _Rewound:
+    """A stream with its first bytes put back, since a pipe cannot seek."""
+
+    def __init__(self, head: bytes, stream: BinaryIO) -> None:
+        self._head = head
+        self._stream = stream
+
+    def read(self, size: int) -> bytes:
+        if not self._head:
+            return self._stream.read(size)
+        data, self._head = self._head[:size], self._head[size:]
+        return data
+
+
+class CaptureFile:
+    """Iterate once over `records()`. `truncated`, `packets` and `dropped` are final when that ends."""
+
+    def __init__(self, stream: BinaryIO, name: str) -> None:
+        self.name = name
+        self.format = ""
+        self.truncated = False
+        self.packets = 0
+        self.links: list[Link] = []
+        self._interfaces: list[_Interface] = []
+        self._dropped_earlier: int | None = None
+        self._read: Callable[[int], bytes] = stream.read
+        self._head = self._fill(b"", 24)
+        self.compressed = self._head.startswith(_GZIP_MAGIC)
+        if self.compressed:
+            # read1, unlike read, hands over what it has unpacked before it meets a cut.
+            self._read = gzip.GzipFile(fileobj=cast(Any, _Rewound(self._head, stream)), mode="rb").read1
+            self._head = self._fill(b"", 24)
+
+    @property
+    def dropped(self) -> int | None:
+        """How many packets the capturing program says it dropped, or None if the file does not say."""
+        total = self._dropped_earlier
+        for interface in self._interfaces:
+            # The two counts describe the same drops.
+            counts = [n for n in (interface.dropped_between_packets, interface.dropped_in_total) if n is not None]
+            if counts:
+                total = (total or 0) + max(counts)
+        return total
+
+    def records(self) -> Iterator[Record]:
+        head = self._head
+        if head[:4] not in (*_PCAP_MAGICS, _PCAPNG_MAGIC):
+            raise InvalidInput(f"{self.name} {self._what_else(head)}")
+        if len(head) < 24:
+            raise InvalidInput(f"{self.name} is cut off inside its file header and holds no packet. Capture again.")
+        if head.startswith(_PCAPNG_MAGIC):
+            self.format = "pcapng"
+            return self._pcapng(head)
+        self.format = "pcap"
+        return self._pcap(head)
+
+    def _what_else(self, head: bytes) -> str:
+        if not head:
+            state = "is cut off before its first packet" if self.truncated else "is empty"
+            return f"{state}. The capture did not start, or was killed before it wrote; capture again with tcpdump -U."
+        for magic, packing in _OTHER_PACKING.items():
+            if head.startswith(magic):
+                return f"is packed with {packing}. Unpack it first; only one layer of gzip is read."
+        if head.startswith((b"\xff\xfe", b"\xfe\xff")) or not any(byte < 9 for byte in head[:256]):
+            return "is text, not a pcap or pcapng capture. Save the packets themselves, with tcpdump -w FILE."
+        return (
+            f"is not a pcap or pcapng capture: it starts with {head[:4].hex(' ')}. "
+            "If it is a capture in another format, convert it with editcap -F pcapng."
+        )
+
+    def _fill(self, data: bytes, size: int) -> bytes:
+        """`data` and what follows it: at least `size` bytes, unless the stream ends first."""
+        parts, have = [data], len(data)
+        while have < size:
+            try:
+                chunk = self._read(_CHUNK)
+            except EOFError:
+                self.truncated = True
+                break
+            except (gzip.BadGzipFile, zlib.error) as error:
+                raise InvalidInput(f"{self.name} is a damaged gzip file ({error}). Copy it again.") from error
+            if not chunk:
+                break
+            parts.append(chunk)
+            have += len(chunk)
+        return b"".join(parts)
+
+    def _damaged(self, packets: int, fault: str) -> InvalidInput:
+        rescue = f", or keep the packets before it with editcap -r FILE NEW 1-{packets}" if packets else ""
+        return InvalidInput(
+            f"{self.name} is damaged at packet {packets + 1}: {fault}. Copy it again in binary mode{rescue}."
+        )
+
+    def _pcap(self, data: bytes) -> Iterator[Record]:
+        order, tick = _PCAP_MAGICS[data[:4]]
+        # The top half of this field describes the frame check sequence.
+        link = Link(struct.unpack_from(order + "I", data, 20)[0] & 0xFFFF)
+        self.links.append(link)
+        unpack = struct.Struct(order + "IIII").unpack_from
+        at, size, packets = 24, len(data), 0
+        while True:
+            start = end = at + 16
+            if start <= size:
+                seconds, ticks, captured, on_wire = unpack(data, at)
+                if not 0 < captured <= MAX_PACKET:
+                    raise self._damaged(packets, f"its record length is {captured} bytes, outside 1 to {MAX_PACKET}")
+                end += captured
+                if end <= size:
+                    packets += 1
+                    yield link, seconds + ticks * tick, data[start:end], on_wire
+                    at = end
+                    continue
+            data = self._fill(data[at:], end - at)
+            if len(data) < end - at:
+                break
+            at, size = 0, len(data)
+        self.packets = packets
+        self.truncated |= bool(data)
+
+    def _pcapng(self, data: bytes) -> Iterator[Record]:
+        order = "<"
+        block_header = struct.Struct("<II").unpack_from
+        packet_header = struct.Struct("<IIIII").unpack_from
+        at, size, packets = 0, len(data), 0
+        while True:
+            end = at + 12
+            if end <= size:
+                kind, length = block_header(data, at)
+                if kind == _SECTION:
+                    order = _PCAPNG_ORDERS.get(data[at + 8 : end], "")
+                    if not order:
+                        raise self._damaged(packets, "a section has no byte-order mark")
+                    block_header = struct.Struct(order + "II").unpack_from
+                    packet_header = struct.Struct(order + "IIIII").unpack_from
+                    length = block_header(data, at)[1]
+                if length & 3 or not _SHORTEST_BLOCK.get(kind, 12) <= length <= MAX_BLOCK:
+                    raise self._damaged(packets, f"a block's record length of {length} bytes is impossible")
+                end = at + length
+            if end > size:
+                data = self._fill(data[at:], end - at)
+                if len(data) < end - at:
+                    break
+                at, size = 0, len(data)
+                continue
+            if data[at + 4 : at + 8] != data[end - 4 : end]:
+                raise self._damaged(packets, "the record lengths at the two ends of a block differ")
+            if kind in (_PACKET, _OLD_PACKET):
+                number, high, low, captured, on_wire = packet_header(data, at + 8)
+                if kind == _OLD_PACKET:
+                    number = struct.unpack_from(order + "H", data, at + 8)[0]
+                interface = self._interface(number, packets)
+                if captured > length - 32:
+                    raise self._damaged(packets, f"its record length of {captured} bytes exceeds its block")
+                if length - captured > 35:
+                    self._count_drops(interface, data[at + 28 + (captured + 3 & ~3) : end - 4], order)
+                packets += 1
+                time = interface.epoch + (high << 32 | low) * interface.tick
+                yield interface.link, time, data[at + 28 : at + 28 + captured], on_wire
+            elif kind == _SIMPLE_PACKET:
+                interface = self._interface(0, packets)
+                on_wire = struct.unpack_from(order + "I", data, at + 8)[0]
+                captured = min(on_wire, length - 16, interface.snap_length or on_wire)
+                packets += 1
+                yield interface.link, 0.0, data[at + 12 : at + 12 + captured], on_wire
+            else:
+                self._describe(kind, data[at + 8 : end - 4], order, packets)
+            at = end
+        self.packets = packets
+        self.truncated |= bool(data)
+
+    def _interface(self, number: int, packets: int) -> _Interface:
+        if number >= len(self._interfaces):
+            raise self._damaged(packets, f"interface {number} is used but never described")
+        return self._interfaces[number]
+
+    @staticmethod
+    def _count_drops(interface: _Interface, options: bytes, order: str) -> None:
+        dropped = _numeric_options(options, order).get(_PACKET_DROPS)
+        if dropped is not None and dropped >= 0:
+            interface.dropped_between_packets = (interface.dropped_between_packets or 0) + dropped
+
+    def _describe(self, kind: int, body: bytes, order: str, packets: int) -> None:
+        """Take in a block that holds no packet. Kinds that say nothing about RoCE are passed over."""
+        if kind == _SECTION:
+            self._dropped_earlier = self.dropped
+            self._interfaces = []
+        elif kind == _INTERFACE:
+            if len(self._interfaces) == MAX_INTERFACES:
+                raise InvalidInput(f"{self.name} has more than {MAX_INTERFACES} interfaces. Capture on fewer.")
+            link_type, snap_length = struct.unpack_from(order + "H2xI", body)
+            options = _numeric_options(body[8:], order)
+            resolution = options.get(_TIME_RESOLUTION, 6) & 0xFF
+            tick = (2.0 if resolution & 0x80 else 10.0) ** -(resolution & 0x7F)
+            link = Link(link_type, len(self._interfaces))
+            self._interfaces.append(_Interface(link, snap_length, tick, options.get(_TIME_OFFSET, 0)))
+            if link not in self.links and len(self.links) < MAX_INTERFACES:
+                self.links.append(link)
+        elif kind == _STATISTICS:
+            interface = self._interface(struct.unpack_from(order + "I", body)[0], packets)
+            options = _numeric_options(body[12:], order)
+            # All ones, read here as -1, stands for "not known".
+            counts = [options[code] for code in (_INTERFACE_DROPS, _SYSTEM_DROPS) if options.get(code, -1) >= 0]
+            if counts:
+                interface.dropped_in_total = sum(counts)
+
+
+def _numeric_options(data: bytes, order: str) -> dict[int, int]:
+    """The one-byte and eight-byte options of a pcapng block, by code."""
+    options = {}
+    at = 0
+    while at + 4 <= len(data):
+        code, length = struct.unpack_from(order + "HH", data, at)
+        at += 4
+        if code == 0 or at + length > len(data):
+            break
+        if length in (1, 8):
+            options[code] = struct.unpack_from(order + ("B" if length == 1 else "q"), data, at)[0]
+        at += length + 3 & ~3
+    return options
