@@ -17,6 +17,7 @@ GROUPS = {
         "fakeroot",
         "mmdebstrap",
         "openssh-client",
+        "procps",
         "qemu-system-x86",
         "qemu-utils",
         "tshark",

@@ -1,0 +1,94 @@
+"""Build the guests' disk image: Debian's packages first, then the lab's own files, each step cached."""
+
+from __future__ import annotations
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+from .support import HERE, cached, digest, progress, run_tool
+
+SUITE = "bookworm"
+PACKAGES = (
+    "dbus ethtool ibverbs-providers ibverbs-utils iproute2 iputils-ping kmod linux-headers-amd64 linux-image-amd64 "
+    "lldpd make nftables openssh-server perftest procps python3 rdmacm-utils sudo systemd-sysv tcpdump "
+    "tiny-initramfs udev"
+)
+UNUSED_PATHS = (
+    "/usr/share/doc/*",
+    "/usr/share/locale/*",
+    "/usr/share/man/*",
+    "/lib/modules/*/kernel/sound/*",
+    *(f"/lib/modules/*/kernel/drivers/{kind}/*" for kind in ("gpu", "media", "net/ethernet", "net/wireless", "scsi")),
+)
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+DEFAULT_MIRROR = "http://mirror.invalid/debian"
+INHERITED_APT_OPTION = re.compile(r'Acquire::(https?::Proxy\S*|Check-Valid-Until|Check-Date) "[^"]', re.IGNORECASE)
+
+# Under fakeroot, so that files keep their owners without the builder being root.
+ASSEMBLE = """
+set -eu
+cd "$1"
+mkdir root
+tar -xf "$2" -C root --numeric-owner --exclude=./usr/src --exclude=./usr/lib/gcc --exclude='./dev/*'
+tar -c -C "$3" --owner=0 --group=0 --mode=u=rwX,go=rX --exclude=__pycache__ . | tar -x -C root --keep-directory-symlink
+chmod 755 root/usr/local/bin/* root/usr/local/sbin/*
+install -m 600 host_key root/etc/ssh/ssh_host_ed25519_key
+install -m 644 client_key.pub root/etc/ssh/authorized_keys
+touch root/etc/.updated root/var/.updated
+cp root/boot/lab-kernel kernel
+cp root/boot/lab-initrd initrd
+mke2fs -q -t ext4 -E lazy_itable_init=0 -d root disk.raw 2G
+rm -rf root
+"""
+
+
+def apt_sources() -> list[str]:
+    """This machine's own mirrors of the guests' Debian release, else Debian's."""
+    listing = run_tool(
+        "apt-get", "indextargets", "--format", "$(ORIGIN) $(CODENAME) $(COMPONENT) $(REPO_URI)", "Created-By: Packages"
+    )
+    mirrors = {}
+    for fields in map(str.split, listing.splitlines()):
+        if fields[:1] == ["Debian"] and fields[2:3] == ["main"]:
+            mirrors[fields[1]] = fields[3]
+    suites = {SUITE: mirrors.get(SUITE, DEFAULT_MIRROR)}
+    if f"{SUITE}-security" in mirrors:
+        suites[f"{SUITE}-security"] = mirrors[f"{SUITE}-security"]
+    return [f"deb [signed-by={KEYRING}] {uri} {suite} main" for suite, uri in suites.items()]
+
+
+def _install_packages(directory: Path) -> None:
+    progress("Installing Debian for the guests (once; about two minutes)")
+    options = [line for line in run_tool("apt-config", "dump").splitlines() if INHERITED_APT_OPTION.match(line)]
+    run_tool(
+        "mmdebstrap",
+        "--variant=essential",
+        "--architectures=amd64",
+        f"--include={PACKAGES}",
+        *(f"--aptopt={line}" for line in options),
+        "--dpkgopt=force-unsafe-io",
+        *(f"--dpkgopt=path-exclude={pattern}" for pattern in UNUSED_PATHS),
+        '--customize-hook=mkdir "$1/usr/src/labnic"',
+        f"--customize-hook=sync-in {shlex.quote(str(HERE / 'module'))} /usr/src/labnic",
+        '--customize-hook=chroot "$1" sh /usr/src/labnic/install.sh',
+        SUITE,
+        directory / "root.tar",
+        *apt_sources(),
+    )
+
+
+def build() -> Path:
+    """The directory that holds disk.raw, kernel, initrd and the SSH keys."""
+    packages_name = "debian-" + digest(SUITE, PACKAGES, *UNUSED_PATHS, HERE / "module")
+
+    def assemble(directory: Path) -> None:
+        packages = cached(packages_name, _install_packages)
+        progress("Making the guests' disk image")
+        for key in ("host_key", "client_key"):
+            run_tool("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "rdmaops-lab", "-f", directory / key)
+        run_tool("fakeroot", "sh", "-c", ASSEMBLE, "assemble", directory, packages / "root.tar", HERE / "guest")
+        shutil.move(directory / "host_key.pub", directory / "known_host")
+
+    return cached("image-" + digest(packages_name, ASSEMBLE, HERE / "guest"), assemble)
