@@ -89,7 +89,7 @@ def qos_tables(config: Tree, minor: int) -> Tree:
         for tc, weight in weights.items()
     }
     marked = (0,) if mode is None else (0, 3, 4) if mode == "dci-1" else (0, 3)
-    defaults = {
+    defaults: Tree = {
         "egress-scheduler": {GLOBAL: {"traffic-class": schedule}},
         "congestion-control": {GLOBAL: {"traffic-class": {str(tc): {"red": "disable"} for tc in marked}}},
         "pfc": {GLOBAL: {"switch-priority": _members([3])}} if is_lossless(mode) else {},

@@ -72,8 +72,8 @@ class Device:
 
     def take_fault(self, name: str, **request: str) -> Tree | None:
         """Use up one occurrence of an injected fault, and return its options."""
-        fault: Tree
-        for fault in self.state["faults"]:
+        faults: list[Tree] = self.state["faults"]
+        for fault in faults:
             if fault["name"] != name or any(fault.get(key, "") not in text for key, text in request.items()):
                 continue
             if fault["skip"]:
@@ -82,7 +82,7 @@ class Device:
             if fault["times"] is not None:
                 fault["times"] -= 1
                 if not fault["times"]:
-                    self.state["faults"].remove(fault)
+                    faults.remove(fault)
             return fault
         return None
 

@@ -24,12 +24,12 @@ class Value(NamedTuple):
             return None if value in self.choices else f"{value!r} is not one of {list(self.choices)}"
         if type(value) is not (int if self.kind == "integer" else str):
             return f"{value!r} is not of type '{self.kind}'"
-        size, what = (value, str(value)) if self.kind == "integer" else (len(value), f"the length of {value!r}")
+        size, what = (len(value), f"the length of {value!r}") if isinstance(value, str) else (value, str(value))
         if self.low is not None and size < self.low:
             return f"{what} is less than the minimum of {self.low}"
         if self.high is not None and size > self.high:
             return f"{what} is greater than the maximum of {self.high}"
-        if self.pattern and not re.search(self.pattern, value):
+        if self.pattern and not re.search(self.pattern, str(value)):
             return f"{value!r} does not match {self.pattern!r}"
         return None
 

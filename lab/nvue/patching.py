@@ -72,7 +72,9 @@ def _infer(config: Tree, patch: Tree, minor: int) -> None:
     roce = dig(patch, "qos", "roce")
     key, on, _ = roce_switch(minor)
     if roce is not None and key not in roce and not _only_removes(roce):
-        config.setdefault("qos", {}).setdefault("roce", {}).setdefault(key, on)
+        settings = config.setdefault("qos", {}).setdefault("roce", {})
+        # Bare `nv set qos roce` always turns it on; a mode alone does not override an explicit off.
+        settings[key] = settings.get(key, on) if roce else on
 
 
 def expanded(node: Node | None, value: Any) -> Any:

@@ -81,7 +81,7 @@ def describe(device: Device, revision_id: str) -> Tree:
         state = device.state["save_state"] if revision_id == "applied" else "inactive"
         revision: Tree = {"state": state, "issues": {}, "progress": ""}
         if revision_id == "applied":
-            revision["parent"] = device.state["applied_id"]
+            revision["parent"] = device.revisions.get(device.state["applied_id"], {}).get("parent")
     else:
         revision = find(device, revision_id)
     reply = {"state": revision["state"], "transition": {"issue": clone(revision["issues"])}}
