@@ -10,7 +10,7 @@ from typing import Any, Callable, NoReturn
 
 from .._errors import FabricError, Refused, describe
 from .journal import CONFIRMED, OPEN, ROLLBACK_INCOMPLETE, Journal, event, timestamp
-from .lifecycle import expired, release, writable_journal
+from .lifecycle import expired, release, state_of, writable_journal
 from .node import Node
 from .plan import Plan, Step, as_diff, make_plan, missing_consent
 from .setting import Key, Want
@@ -32,11 +32,15 @@ class Applied:
     change_id: str | None
     records: list[dict[str, Any]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    change_state: str | None = None
+    open_change: str | None = None
 
     def as_result(self) -> dict[str, Any]:
         return {
             "changed": bool(self.steps),
             "change_id": self.change_id,
+            "change_state": self.change_state,
+            "open_change": self.open_change,
             "plan": [step.as_dict() for step in self.steps],
             "rollback": self.records,
             "diff": as_diff(self.steps),
@@ -60,6 +64,21 @@ def apply_change(
     `review` may refuse a plan that has steps, by raising; it also runs in check mode.
     `verify` runs after the last write, and raising there undoes the call.
     """
+    applied = _apply(node, wants, options, review, verify)
+    if applied.change_id:
+        states = {journal.change_id: state_of(node, journal) for journal in node.store.journals()}
+        applied.change_state = states.get(applied.change_id)
+        applied.open_change = next((change_id for change_id, state in states.items() if state == OPEN), None)
+    return applied
+
+
+def _apply(
+    node: Node,
+    wants: Sequence[Want],
+    options: Options,
+    review: Callable[[Plan], None] | None,
+    verify: Callable[[], None] | None,
+) -> Applied:
     if options.check_mode or not node.store.exists():
         # Nothing here leaves a trace on the node, not even the lock.
         plan = read_plan(node, wants)
