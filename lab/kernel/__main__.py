@@ -54,11 +54,11 @@ def up(link: Path) -> None:
     print(USAGE.format(command=command, device=DEVICE, server=ADDRESSES["host2"], **places))
 
 
-def ssh(link: Path, guest: str, command: list[str]) -> None:
+def running_lab(link: Path) -> Lab:
     lab = lab_at(link)
     if not lab or not lab.running():
         raise LabError("The lab is not up. Start it with `make lab-up`.")
-    os.execvp("ssh", [*lab.ssh_command(guest), *command])
+    return lab
 
 
 def lab_name(text: str) -> str:
@@ -74,6 +74,7 @@ def parse_arguments() -> argparse.Namespace:
     actions.add_parser("up", help="start the lab and leave it running")
     actions.add_parser("down", help="stop it")
     actions.add_parser("reset", help="return it to its starting state")
+    actions.add_parser("inventory", help="print the path of its inventory")
     actions.add_parser("demo", help="run the change window in a lab of its own")
     login = actions.add_parser("ssh", help="log in to a guest, or run a command there")
     login.add_argument("guest", choices=GUESTS)
@@ -87,7 +88,9 @@ def run(arguments: argparse.Namespace) -> None:
         packages.ensure("lab")
         demo.run(Path.cwd())
     elif arguments.action == "ssh":
-        ssh(link, arguments.guest, arguments.command)
+        os.execvp("ssh", [*running_lab(link).ssh_command(arguments.guest), *arguments.command])
+    elif arguments.action == "inventory":
+        print(link / running_lab(link).inventory.name)
     else:
         with locked(link.with_suffix(".lock")):
             if arguments.action in ("down", "reset"):

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -48,10 +49,11 @@ def test_a_host_regains_its_device_and_cable_after_a_reboot(lab):
 
 
 @pytest.fixture
-def command():
+def command(monkeypatch):
     """`python -m lab.kernel` for a lab that is not the user's."""
     base = [sys.executable, "-m", "lab.kernel", "--name", f"test{os.getpid()}"]
-    with my_turn():
+    with my_turn(), tempfile.TemporaryDirectory() as scratch:
+        monkeypatch.setenv("TMPDIR", scratch)
         yield base
         subprocess.run([*base, "down"], cwd=CHECKOUT, check=True)
 
