@@ -19,6 +19,8 @@ SEQUENCE_ERROR = "psn_sequence_error"
 MAX_HEX_TEXT = 1 << 20
 
 _FIELDS = struct.Struct("!BBHII")
+# How tcpdump, xxd and Wireshark start a dump's line. The offset is hex too, and would be read as data.
+_DUMP_OFFSET = re.compile(r"^[ \t]*(?:0x)?0[0-9a-f]{2,6}0(?::[ \t]+[0-9a-f]{2,4} | {2,}[0-9a-f]{2} )", re.I | re.M)
 _NAK_CODES = (
     SEQUENCE_ERROR,
     "invalid_request",
@@ -44,7 +46,6 @@ _HEADER_LENGTHS = {
     "feth": 4,
     "ieth": 4,
     "immediate": 4,
-    "rdeth": 4,
     "reth": 16,
     "xrceth": 4,
 }
@@ -78,13 +79,12 @@ _OPERATIONS: dict[int, tuple[str, ...]] = {
     0x1D: ("ATOMIC_WRITE", "reth"),
 }
 _RESPONSES = range(0x0D, 0x13)
-# Name, top three bits, operations, and the headers that lead a request and a response.
-_TRANSPORTS: tuple[tuple[str, int, list[int], tuple[str, ...], tuple[str, ...]], ...] = (
-    ("RC", 0x00, [*range(0x15), 0x16, 0x17, 0x1C, 0x1D], (), ()),
-    ("UC", 0x20, [*range(0x0C)], (), ()),
-    ("RD", 0x40, [*range(0x16)], ("rdeth", "deth"), ("rdeth",)),
-    ("UD", 0x60, [0x04, 0x05], ("deth",), ()),
-    ("XRC", 0xA0, [*range(0x15), 0x16, 0x17], ("xrceth",), ()),
+# Name, top three bits, operations, and the headers that lead a request.
+_TRANSPORTS: tuple[tuple[str, int, list[int], tuple[str, ...]], ...] = (
+    ("RC", 0x00, [*range(0x15), 0x16, 0x17, 0x1C, 0x1D], ()),
+    ("UC", 0x20, [*range(0x0C)], ()),
+    ("UD", 0x60, [0x04, 0x05], ("deth",)),
+    ("XRC", 0xA0, [*range(0x15), 0x16, 0x17], ("xrceth",)),
 )
 
 
@@ -110,13 +110,17 @@ class Opcode:
 def _opcode_table() -> list[Opcode]:
     table = [Opcode(f"0x{value:02X}") for value in range(256)]
     table[CNP] = Opcode("CNP", operation="CNP")
-    for transport, base, operations, request_headers, response_headers in _TRANSPORTS:
+    # Decoders disagree on the extension headers of RD, so its opcodes are only named.
+    for low_bits in range(0x16):
+        operation = _OPERATIONS[low_bits][0]
+        table[0x40 | low_bits] = Opcode(f"RD_{operation}", "RD", operation)
+    for transport, base, operations, request_headers in _TRANSPORTS:
         for low_bits in operations:
             operation, *own_headers = _OPERATIONS[low_bits]
             response = low_bits in _RESPONSES
             offsets = dict.fromkeys(_HEADER_LENGTHS, 0)
             end = BTH_LENGTH
-            for header in (*(response_headers if response else request_headers), *own_headers):
+            for header in (*(() if response else request_headers), *own_headers):
                 offsets[header] = end
                 end += _HEADER_LENGTHS[header]
             table[base | low_bits] = Opcode(
@@ -211,12 +215,15 @@ def _parse_hex(text: object) -> bytes:
         raise InvalidInput(f"Expected hex text, got {text!r:.40}. Put the hex in quotes so that YAML keeps it as text.")
     if len(text) > MAX_HEX_TEXT:
         raise InvalidInput(f"The text has {len(text)} characters and the limit is {MAX_HEX_TEXT}. Give one packet.")
-    digits = "".join(re.sub("^0[xX]", "", word) for word in re.split(r"[\s:,_\ufeff-]+", text))
+    if _DUMP_OFFSET.search(text):
+        raise InvalidInput("The text is a dump with an offset column. Leave out its offsets and its text column.")
+    words = re.findall(r"[^\s:,_\ufeff-]+", text)
+    if len(words) > 1 and any(re.fullmatch("0[xX][0-9a-fA-F]", word) for word in words):
+        raise InvalidInput("The hex has bytes of one digit, such as 0xa. Give two for each byte.")
+    digits = "".join(re.sub("^0[xX]", "", word) for word in words)
     stray = re.search("[^0-9a-fA-F]", digits)
     if stray:
-        raise InvalidInput(
-            f"{stray.group()!r} after {stray.start()} digits is not hex. Leave out a dump's offset and text columns."
-        )
+        raise InvalidInput(f"{stray.group()!r} after {stray.start()} digits is not hex. Give only the packet's bytes.")
     if len(digits) % 2:
         raise InvalidInput(f"The hex has an odd number of digits ({len(digits)}). Give two for each byte.")
     if len(digits) < 2 * BTH_LENGTH:

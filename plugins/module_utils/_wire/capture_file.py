@@ -45,8 +45,8 @@ class Link(NamedTuple):
     interface: int = 0
 
 
-# The link, the time in seconds, the captured bytes, and the length on the wire.
-Record = tuple[Link, float, bytes, int]
+# The link, the packet's number, the time in seconds, the captured bytes, and the length on the wire.
+Record = tuple[Link, int, float, bytes, int]
 
 
 @dataclass
@@ -168,7 +168,7 @@ class CaptureFile:
                 end += captured
                 if end <= size:
                     packets += 1
-                    yield link, seconds + ticks * tick, data[start:end], on_wire
+                    yield link, packets, seconds + ticks * tick, data[start:end], on_wire
                     at = end
                     continue
             data = self._fill(data[at:], end - at)
@@ -216,13 +216,13 @@ class CaptureFile:
                     self._count_drops(interface, data[at + 28 + (captured + 3 & ~3) : end - 4], order)
                 packets += 1
                 time = interface.epoch + (high << 32 | low) * interface.tick
-                yield interface.link, time, data[at + 28 : at + 28 + captured], on_wire
+                yield interface.link, packets, time, data[at + 28 : at + 28 + captured], on_wire
             elif kind == _SIMPLE_PACKET:
                 interface = self._interface(0, packets)
                 on_wire = struct.unpack_from(order + "I", data, at + 8)[0]
                 captured = min(on_wire, length - 16, interface.snap_length or on_wire)
                 packets += 1
-                yield interface.link, 0.0, data[at + 12 : at + 12 + captured], on_wire
+                yield interface.link, packets, 0.0, data[at + 12 : at + 12 + captured], on_wire
             else:
                 self._describe(kind, data[at + 8 : end - 4], order, packets)
             at = end

@@ -37,28 +37,10 @@ def by_value(counts: dict[str, int]) -> dict[str, int]:
 class Kind:
     """The packets of one flow whose headers are alike. They are decoded once and then only counted."""
 
-    __slots__ = (
-        "bad_icrc",
-        "bth",
-        "bytes",
-        "ecn_bits",
-        "first",
-        "flow",
-        "follow",
-        "headers",
-        "lane",
-        "largest",
-        "last",
-        "opcode",
-        "p_key",
-        "packets",
-        "readable",
-        "unchecked",
-    )
-
     def __init__(self, flow: Flow, layout: Layout, headers: Headers, frame: bytes, interface: int) -> None:
         at = self.bth = layout.bth
         self.flow = flow
+        self.layout = layout
         self.headers = headers
         self.opcode = bth.OPCODES[frame[at]]
         # With fewer bytes than this, a NAK would pass for an ACK.
@@ -69,7 +51,9 @@ class Kind:
         self.last = self.opcode.operation.endswith(("LAST", "ONLY"))
         self.lane = flow.lane((interface, headers.cooked_origin, headers.hop_limit))
         self.follow = flow.follower(self.opcode)
-        self.packets = self.bytes = self.largest = self.bad_icrc = self.unchecked = 0
+        # Most packets are requests with only a PSN to read, and take this shorter way.
+        self.plain_requests = flow.requests if self.follow == flow.request else None
+        self.packets = self.frame_bytes = self.longest_frame = self.bad_icrc = self.unchecked = 0
 
 
 class Marks:
@@ -142,16 +126,16 @@ class Flow:
         if opcode.transport == "UD":
             return self._management if self.role == "cm" else None
         if opcode.transport not in _CONNECTED:
-            return self._acknowledge if opcode.aeth else None
+            return None
         if opcode.operation.startswith("RDMA_READ_RESPONSE"):
             return self._read_response
         if opcode.response:
             return self._acknowledge
         if opcode.operation == "RDMA_READ_REQUEST":
             return self._read
-        return self._write if opcode.operation.startswith("RDMA_WRITE") and opcode.reth else self._request
+        return self._write if opcode.operation.startswith("RDMA_WRITE") and opcode.reth else self.request
 
-    def _request(self, kind: Kind, frame: bytes, psn: int) -> None:
+    def request(self, kind: Kind, frame: bytes, psn: int) -> None:
         self.requests.add(psn, kind.lane)
 
     def _write(self, kind: Kind, frame: bytes, psn: int) -> None:
@@ -194,8 +178,8 @@ class Flow:
     def absorb(self, kind: Kind) -> None:
         (self.cnp_marks if kind.opcode.name == "CNP" else self.marks).add(kind)
         self.opcodes[kind.opcode.name] = self.opcodes.get(kind.opcode.name, 0) + kind.packets
-        self.bytes += kind.bytes
-        self.largest = max(self.largest, kind.largest)
+        self.bytes += kind.frame_bytes - kind.packets * kind.layout.network
+        self.largest = max(self.largest, kind.longest_frame - kind.layout.network)
         self.bad_icrc += kind.bad_icrc
         self.unchecked += kind.unchecked
         self.fecn += kind.packets if kind.ecn_bits & 0x80 else 0

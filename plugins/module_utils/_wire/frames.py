@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import ipaddress
 import struct
-import zlib
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Callable, NamedTuple
+from zlib import crc32
 
 from .bth import BTH_LENGTH
 
@@ -20,7 +20,7 @@ _VLAN_TYPES = (0x8100, 0x88A8, 0x9100)
 _MAX_TAGS = 4
 _UDP = 17
 _ROCE_PORT = (4791).to_bytes(2, "big")
-_ICRC_SEED = zlib.crc32(b"\xff" * 8)
+_ICRC_SEED = crc32(b"\xff" * 8)
 # What CRC-32 gives for any data that is followed by its own CRC.
 _ICRC_RESIDUE = 0x2144DF1C
 
@@ -36,6 +36,24 @@ class Headers(NamedTuple):
     cooked_origin: bytes
 
 
+def _icrc_check(ipv4: bool, version: int, network: int, bth: int) -> Callable[[bytes, int], bool]:
+    """A test of a frame whose packet ends at a given offset. The ICRC reads what routers may change as all ones."""
+    ecn_bits = bth + 4
+    checksum_high, checksum_low = (bth - 2, bth - 1) if version == 2 else (ecn_bits, ecn_bits)
+
+    def check(frame: bytes, end: int) -> bool:
+        packet = bytearray(frame[network:end])
+        if ipv4:  # ToS, TTL and header checksum
+            packet[1] = packet[8] = packet[10] = packet[11] = 0xFF
+        else:  # traffic class, flow label and hop limit
+            packet[0] |= 0x0F
+            packet[1] = packet[2] = packet[3] = packet[7] = 0xFF
+        packet[checksum_high] = packet[checksum_low] = packet[ecn_bits] = 0xFF
+        return crc32(packet, _ICRC_SEED) == _ICRC_RESIDUE
+
+    return check
+
+
 class Layout:
     """The offsets that all RoCE frames with the same stack of headers share."""
 
@@ -47,9 +65,9 @@ class Layout:
         self.bth = bth
         self.shortest = bth + BTH_LENGTH
         # IPv4's length field counts its own header; that of IPv6 and the GRH does not.
-        self.length_base = network if self.ipv4 else network + 40
+        length_base = network if self.ipv4 else network + 40
         length_at = network + (2 if self.ipv4 else 4)
-        self.length_and_psn = struct.Struct(f"!{length_at}xH{bth + 6 - length_at}xI").unpack_from
+        length_and_psn = struct.Struct(f"!{length_at}xH{bth + 6 - length_at}xI").unpack_from
 
         # Every byte that `locate` and `headers` read, and the BTH's opcode, P_Key, ECN bits and QP.
         # Left out is what changes from packet to packet: lengths, checksums, IP id, source port and PSN.
@@ -57,20 +75,16 @@ class Layout:
         udp = "2x2s4x" if self.version == 2 else ""
         self.identity = struct.Struct(f"!{network + 2}s{addresses}{udp}Bx6s").unpack_from
 
-        # The ICRC reads the fields that routers may change as all ones.
-        variant = [1, 8, 10, 11] if self.ipv4 else [1, 2, 3, 7]
-        if self.version == 2:
-            variant += [bth - network - 2, bth - network - 1]
-        mask = bytearray(self.shortest - network)
-        mask[0] = 0 if self.ipv4 else 0x0F
-        for offset in (*variant, bth - network + 4):
-            mask[offset] = 0xFF
-        self._mask = int.from_bytes(mask, "big")
-
-    def icrc_is_good(self, frame: bytes, end: int) -> bool:
-        network, rest = self.network, self.shortest
-        masked = (int.from_bytes(frame[network:rest], "big") | self._mask).to_bytes(rest - network, "big")
-        return zlib.crc32(frame[rest:end], zlib.crc32(masked, _ICRC_SEED)) == _ICRC_RESIDUE
+        self.icrc_is_good = _icrc_check(self.ipv4, self.version, network, bth - network)
+        # Bundled so that the scan can hold them in local variables, which are faster than attributes.
+        self.for_each_packet = (
+            self.identity,
+            length_and_psn,
+            self.icrc_is_good,
+            self.shortest,
+            length_base,
+            link_type == COOKED,
+        )
 
     def headers(self, frame: bytes) -> Headers:
         at = self.network
@@ -88,6 +102,7 @@ class Layout:
 
 
 _layout = lru_cache(maxsize=256)(Layout)
+COMMON_LAYOUT = _layout(ETHERNET, IPV4, 14, 42)
 
 
 @lru_cache(maxsize=4096)

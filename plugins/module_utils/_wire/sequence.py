@@ -73,7 +73,7 @@ class Stream:
     def __init__(self) -> None:
         self.started = False
         self.start = self.next = 0
-        self.late = self.duplicates = self.restarts = 0
+        self.late = self.restarts = self._copies = 0
         self._reached: dict[int, int] = {}
         self._repeats: dict[int, int] = {}
         self._gaps: list[_Gap] = []
@@ -86,6 +86,10 @@ class Stream:
     def retransmissions(self) -> int:
         # Each lane sees the same retransmission again.
         return max(self._repeats.values(), default=0)
+
+    @property
+    def duplicates(self) -> int:
+        return self._copies + sum(self._repeats.values()) - self.retransmissions
 
     def _begin(self, psn: int) -> None:
         if self.started:
@@ -122,7 +126,7 @@ class Stream:
         if self._fills_gap(position):
             self.late += 1
         elif position >= reached:
-            self.duplicates += 1
+            self._copies += 1
         else:
             self._repeats[lane] = self._repeats.get(lane, 0) + 1
 

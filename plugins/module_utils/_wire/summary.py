@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import struct
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Any, BinaryIO
 
 from .._errors import InvalidInput
 from . import bth, frames
+from .bth import ICRC_LENGTH
 from .capture_file import CaptureFile, Link
 from .flows import Flow, Kind, by_value, report_directions, report_flows, total_opcodes
 from .frames import Layout
+from .sequence import PSN_MASK
 
 MAX_FLOWS = 5000
 MAX_HEADERS = 10000
@@ -82,7 +84,7 @@ class _Scan:
         self.wanted_headers = wanted_headers
         self.headers: list[dict[str, Any]] = []
         self.flows: dict[tuple[str, str, int, int], Flow] = {}
-        self.kinds: dict[Link, dict[tuple[Any, ...], Kind]] = {}
+        self.kinds: dict[Link, dict[tuple[Any, ...], Kind]] = defaultdict(dict)
         self.kind_count = 0
         self.flow_control = _FlowControl()
         self.foreign: Counter[int] = Counter()
@@ -91,54 +93,50 @@ class _Scan:
 
     def run(self) -> None:
         """The hot loop. It tries the last packet's layout first, and decodes only headers that it has not met."""
-        layout: Layout | None = None
+        layout = frames.COMMON_LAYOUT
+        identity, length_and_psn, icrc_is_good, shortest, length_base, cooked = layout.for_each_packet
         last_link = None
         kinds: dict[tuple[Any, ...], Kind] = {}
         copies = _Copies()
         listing = self.wanted_headers > 0
         began = time = 0.0
-        for number, (link, time, frame, on_wire) in enumerate(self.capture.records(), 1):
+        for link, number, time, frame, on_wire in self.capture.records():
             captured = len(frame)
-            if link is not last_link:
-                if last_link is None:
-                    began = time
-                last_link, layout = link, None
-                kinds = self.kinds.setdefault(link, {}) if link.type in frames.LINK_NAMES else {}
-            kind = kinds.get(layout.identity(frame)) if layout and captured >= layout.shortest else None
-            if kind is None or layout is None:
+            kind = kinds.get(identity(frame)) if link is last_link and captured >= shortest else None
+            if kind is None:
+                began = began or time
                 found = self._locate(link, frame, on_wire)
                 if found is None:
                     continue
-                layout = found
-                kind = kinds.get(layout.identity(frame)) or self._new_kind(link, layout, frame)
+                layout, last_link, kinds = found, link, self.kinds[link]
+                identity, length_and_psn, icrc_is_good, shortest, length_base, cooked = layout.for_each_packet
+                kind = kinds.get(identity(frame)) or self._new_kind(link, layout, frame)
 
-            length, psn = layout.length_and_psn(frame)
+            length, psn = length_and_psn(frame)
             # Hand-made frames often leave the length at 0.
-            end = layout.length_base + length if length else on_wire
-            if end < layout.shortest + 4:
+            end = length_base + length if length else on_wire
+            if end < shortest + ICRC_LENGTH:
                 self.malformed += 1
                 continue
-            size = end - layout.network
             kind.packets += 1
-            kind.bytes += size
-            if size > kind.largest:
-                kind.largest = size
+            kind.frame_bytes += end
+            if end > kind.longest_frame:
+                kind.longest_frame = end
                 kind.flow.learn_mtu(kind.opcode, end - layout.bth)
-            good = None
-            if end <= captured:
-                good = layout.icrc_is_good(frame, end)
-                if not good:
-                    kind.bad_icrc += 1
-            else:
+            if end > captured:
                 kind.unchecked += 1
                 if captured < kind.readable:
                     self.too_short += 1
+            elif not icrc_is_good(frame, end):
+                kind.bad_icrc += 1
             if listing:
-                listing = self._list(number, kind, frame[layout.bth : end - bth.ICRC_LENGTH], good)
-            if layout.link_type == frames.COOKED and copies.seen(frame[layout.network : layout.shortest + 1], time):
+                listing = self._list(number, kind, frame, end)
+            if cooked and copies.seen(frame[layout.network : shortest + 1], time):
                 kind.flow.copies += 1
+            elif kind.plain_requests:
+                kind.plain_requests.add(psn & PSN_MASK, kind.lane)
             elif kind.follow:
-                kind.follow(kind, frame, psn & 0xFFFFFF)
+                kind.follow(kind, frame, psn & PSN_MASK)
         self.duration = max(0.0, time - began)
         self._absorb_kinds()
 
@@ -189,7 +187,7 @@ class _Scan:
             kinds.clear()
         self.kind_count = 0
 
-    def _list(self, number: int, kind: Kind, packet: bytes, icrc_good: bool | None) -> bool:
+    def _list(self, number: int, kind: Kind, frame: bytes, end: int) -> bool:
         """Decode one packet in full, and say whether more are wanted."""
         outer = kind.headers
         self.headers.append(
@@ -201,8 +199,8 @@ class _Scan:
                 "dscp": outer.tos >> 2,
                 "ecn": outer.tos & 3,
                 "vlans": [{"id": tag & 0xFFF, "priority": tag >> 13} for tag in outer.tags],
-                **bth.decode(packet),
-                "icrc": {True: "good", False: "bad", None: "unchecked"}[icrc_good],
+                **bth.decode(frame[kind.bth : end - ICRC_LENGTH]),
+                "icrc": "unchecked" if end > len(frame) else "good" if kind.layout.icrc_is_good(frame, end) else "bad",
             }
         )
         return len(self.headers) < self.wanted_headers
