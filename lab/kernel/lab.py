@@ -125,6 +125,10 @@ class Lab(Guests):
         """Run a playbook to its end; with `check`, it must succeed."""
         return self.start_playbook(playbook, *args, **variables).wait(check=check)
 
+    def window_record(self, change_id: str = "CHG0042") -> Any:
+        """What the latest change_window with that id wrote about itself."""
+        return json.loads((self.evidence / change_id / "window.json").read_text())
+
     def module(
         self, hosts: str, name: str, args: dict[str, Any] | None = None, *options: str, check: bool = True
     ) -> dict[str, dict[str, Any]]:
