@@ -151,6 +151,16 @@ def run_tshark(capture: Path, result: dict[str, Any]) -> Run:
     return run
 
 
+def race(capture: Path, packets: int, rounds: int) -> tuple[Run, Run]:
+    """Take turns and keep each side's fastest run, since a busy machine only ever adds time."""
+    ours, theirs = [], []
+    for _ in range(rounds):
+        run, result = run_module(capture, packets)
+        ours.append(run)
+        theirs.append(run_tshark(capture, result))
+    return min(ours, key=lambda run: run.cpu), min(theirs, key=lambda run: run.cpu)
+
+
 def show(label: str, run: Run) -> None:
     print(f"{label:<52}{run.wall:8.1f} s wall{run.cpu:8.1f} s CPU{run.megabytes:8.0f} MB", flush=True)
 
@@ -158,9 +168,11 @@ def show(label: str, run: Run) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--packets", type=int, default=1_000_000, help="the targets are set for the default, a million")
-    packets = parser.parse_args().packets
-    if packets < 1:
-        parser.error("--packets must be 1 or more")
+    parser.add_argument("--rounds", type=int, default=3, help="runs of each side, of which the fastest counts")
+    options = parser.parse_args()
+    packets = options.packets
+    if min(packets, options.rounds) < 1:
+        parser.error("--packets and --rounds must be 1 or more")
     if not shutil.which("tshark"):
         parser.error("tshark is not installed")
 
@@ -169,9 +181,8 @@ def main() -> int:
         capture = Path(folder) / "capture.pcap"
         for label, snap_length in (("whole packets", 65535), ("headers only", SNAP_LENGTH)):
             write_capture(capture, packets, snap_length)
-            ours, result = run_module(capture, packets)
+            ours, theirs = race(capture, packets, options.rounds)
             show(f"roce_capture_info, {packets:,} {label}", ours)
-            theirs = run_tshark(capture, result)
             show(f"tshark, {packets:,} {label}", theirs)
             ratio = theirs.cpu / ours.cpu
             speed = f"{ratio:.1f} times tshark's speed by CPU time ({theirs.wall / ours.wall:.1f} by wall time)"

@@ -15,7 +15,7 @@ MAX_PACKET = 262144  # libpcap's largest snap length
 MAX_BLOCK = 16 << 20
 MAX_INTERFACES = 1024
 
-_CHUNK = 1 << 18
+_CHUNK = 1 << 16
 _PCAP_MAGICS = {
     b"\xd4\xc3\xb2\xa1": ("<", 1e-6),
     b"\xa1\xb2\xc3\xd4": (">", 1e-6),

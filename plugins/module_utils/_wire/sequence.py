@@ -239,18 +239,19 @@ class ReadResponses(Stream):
         self._inside_reply = False
 
     def add(self, psn: int, lane: int, first: bool, last: bool) -> None:
-        step = _signed(psn - self.next)
-        if not self.started or step < -LONGEST_JUMP:
-            self._begin(psn)
-        elif step < 0:
-            self._behind(self.next + step, lane)
-            return
-        elif step > LONGEST_JUMP:
-            self.next += step
-        elif step and self._inside_reply and not first:
-            self._skip(step, step)
-        elif step:
-            self._skip(step, int(self._inside_reply or not first))
+        if psn != self.next & PSN_MASK or not self.started:
+            step = _signed(psn - self.next)
+            if not self.started or step < -LONGEST_JUMP:
+                self._begin(psn)
+            elif step < 0:
+                self._behind(self.next + step, lane)
+                return
+            elif step > LONGEST_JUMP:
+                self.next += step
+            elif self._inside_reply and not first:
+                self._skip(step, step)
+            else:
+                self._skip(step, int(self._inside_reply or not first))
         self._reached[lane] = self.next = self.next + 1
         self._inside_reply = not last
 

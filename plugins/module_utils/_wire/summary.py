@@ -104,7 +104,7 @@ class _Scan:
             captured = len(frame)
             kind = kinds.get(identity(frame)) if link is last_link and captured >= shortest else None
             if kind is None:
-                began = began or time
+                began = time if number == 1 else began
                 found = self._locate(link, frame, on_wire)
                 if found is None:
                     continue

@@ -8,15 +8,16 @@ from collections import Counter, defaultdict
 import pytest
 from scapy.contrib.roce import AETH, BTH, GRH
 from scapy.layers.inet import UDP
-from scapy.layers.l2 import CookedLinux, CookedLinuxV2
+from scapy.layers.l2 import CookedLinux, CookedLinuxV2, Dot1AD
 from scapy.packet import bind_layers
 from scapy.utils import PcapReader
 
 from ansible_collections.rdmaops.fabric.plugins.module_utils._wire.summary import MAX_HEADERS, summarize
 
-# scapy expects RoCE v1 only behind Ethernet and VLAN headers.
+# scapy does not expect RoCE v1 or QinQ behind a cooked header.
 for cooked in (CookedLinux, CookedLinuxV2):
     bind_layers(cooked, GRH, proto=0x8915)
+    bind_layers(cooked, Dot1AD, proto=0x88A8)
 
 NUMBERS = {
     "infiniband.bth.opcode": lambda header: header["opcode"],
