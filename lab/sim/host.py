@@ -1,0 +1,178 @@
+"""The handle that tests hold on one simulated node."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import json
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from . import models, switch, systemd
+from .machine import LOG_FILE, Machine, Model
+from .system import SimSystem
+
+# What passes with time, or is the lab's own, and so is no part of a node's state.
+_NOT_STATE = ("boots", "booted_at", "clock_offset", "reachable_for", "root", "faults", "uevents", "units")
+_NOT_LINK_STATE = ("carrier_at", "bounces")
+_NOT_FILE_STATE = ("/var/lib/rdmaops/changes/", "/var/lib/rdmaops/lock", "/usr/local/sbin/rdmaops", "/tmp/")
+
+
+class SimHost:
+    def __init__(self, directory: str | Path) -> None:
+        self.directory = Path(directory)
+        self.machine = Machine(str(directory))
+
+    @classmethod
+    def create(cls, directory: str | Path, model: Model | None = None, **options: Any) -> SimHost:
+        """From a model, or from the options of `models.host`: name, nics, driver, addresses and mtu."""
+        create_machine(Path(directory), model or models.host(**options))
+        return cls(directory)
+
+    @property
+    def name(self) -> str:
+        return str(self.model["name"])
+
+    @property
+    def model(self) -> Model:
+        """For reading; see `edit`."""
+        self.machine.refresh()
+        return self.machine.model
+
+    @contextlib.contextmanager
+    def edit(self) -> Iterator[Model]:
+        """Change the model behind the tools' backs. A physical netdev that is added gets its factory state."""
+        known = set(self.model["netdevs"])
+        yield self.model
+        _reset_nics(self.machine, "create", skip=known)
+        self.machine.save()
+
+    def system(self) -> SimSystem:
+        return SimSystem(self.machine)
+
+    def file(self, path: str) -> Path:
+        """Where one of the node's files really is."""
+        return Path(self.system().machine.disk + path)
+
+    def run_module(
+        self, name: str, args: Mapping[str, Any] | None = None, check: bool = False, diff: bool = False
+    ) -> dict[str, Any]:
+        from .modules import run_module
+
+        self.advance(0)
+        return run_module(self.system(), name, args, check, diff)
+
+    def rdmaops(self, *arguments: str) -> tuple[int, str]:
+        """The exit status and output of the installed host command."""
+        self.machine.refresh()
+        return systemd.run_command(self.machine, ["/usr/local/sbin/rdmaops", *arguments])
+
+    def advance(self, seconds: float) -> None:
+        """Move the node's clock, and run the timers and udev events that are then due."""
+        if seconds:
+            self.system().sleep(seconds)
+        self.machine.refresh()
+        systemd.catch_up(self.machine)
+
+    def reboot(self) -> None:
+        machine = self.machine
+        with self.edit() as model:
+            model.update(boots=model["boots"] + 1, booted_at=machine.now(), timers={}, units={})
+            if model["kind"] == "switch":
+                from lab.nvue.switch import Switch
+
+                Switch(switch.state_directory(machine)).reboot()
+                return
+            model["cm_directories"] = []
+            for link in machine.netdevs.values():
+                link.update(mtu=link["boot_mtu"], carrier_at=0)
+            for name in machine.devices:
+                machine.register(name)
+            _reset_nics(machine, "reboot")
+        systemd.boot(machine)
+
+    def recreate_device(self, device: str | None = None) -> None:
+        """Reload the driver of one RDMA device, or of each."""
+        with self.edit() as model:
+            for name in [device] if device else list(model["rdma"]):
+                self.machine.register(name)
+                if model["rdma"][name]["pci"]:
+                    self.machine.reload_driver(model["rdma"][name]["pci"])
+        self.advance(3)
+
+    def set_unreachable(self, unreachable: bool = True, after: int = 0) -> None:
+        """Ansible loses the node now, or after that many more module runs."""
+        with self.edit() as model:
+            model["reachable_for"] = after if unreachable else None
+
+    def set_root(self, root: bool) -> None:
+        with self.edit() as model:
+            model["root"] = root
+
+    def remove_rdma_cm(self, installed: bool = False) -> None:
+        with self.edit() as model:
+            model["modules"] = {"installed": ["rdma_cm"] if installed else [], "loaded": []}
+
+    def remove_tools(self, *tools: str) -> None:
+        with self.edit() as model:
+            model["missing_tools"] += tools
+
+    def refuse(self, match: str, code: int = errno.EINVAL, times: int | None = None, skip: int = 0) -> None:
+        """Fail each write whose "PATH VALUE" or command line contains `match`, after letting `skip` of them pass."""
+        with self.edit() as model:
+            model["faults"].append({"match": match, "errno": code, "times": times, "skip": skip})
+
+    def ignore(self, match: str, times: int | None = None, skip: int = 0) -> None:
+        """Like `refuse`, but the write reports success and does nothing."""
+        self.refuse(match, 0, times, skip)
+
+    def clear_faults(self) -> None:
+        with self.edit() as model:
+            model["faults"] = []
+
+    def writes(self) -> list[str]:
+        """Each write since `clear_writes`, refused ones included and the journal's left out."""
+        log = self.directory / LOG_FILE
+        return [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
+
+    def clear_writes(self) -> None:
+        (self.directory / LOG_FILE).unlink(missing_ok=True)
+
+    def state(self) -> Model:
+        """The node's settings and files, to compare. Journals and the rdmaops command are left out."""
+        state = {key: value for key, value in json.loads(json.dumps(self.model)).items() if key not in _NOT_STATE}
+        for link in state["netdevs"].values():
+            for key in _NOT_LINK_STATE:
+                del link[key]
+        if state["kind"] == "switch":
+            from lab.nvue.switch import Switch
+
+            simulator = Switch(switch.state_directory(self.machine))
+            state["nvue"] = {name: simulator.config(name) for name in ("applied", "startup", "operational")}
+        return {**state, "files": dict(self._files())}
+
+    def _files(self) -> Iterator[tuple[str, str]]:
+        for directory, _subdirectories, names in os.walk(self.machine.disk):
+            for file in (Path(directory, name) for name in names):
+                path = str(file).removeprefix(self.machine.disk)
+                if path.startswith(_NOT_FILE_STATE) or path.endswith((".journal", "/lock")):
+                    continue
+                if file.is_symlink():
+                    yield path, f"-> {file.readlink()}"
+                else:
+                    yield path, f"{file.stat().st_mode & 0o7777:04o} {file.read_text(errors='backslashreplace')}"
+
+
+def create_machine(directory: Path, model: Model) -> None:
+    directory.mkdir(parents=True, exist_ok=True)
+    machine = Machine(str(directory), model)
+    _reset_nics(machine, "create")
+    machine.save()
+
+
+def _reset_nics(machine: Machine, event: str, skip: frozenset[str] | set[str] = frozenset()) -> None:
+    for name, link in machine.netdevs.items():
+        if link["kind"] == "physical" and name not in skip:
+            machine.reset_nic(name, event)

@@ -1,0 +1,44 @@
+# Copyright (c) rdmaops.fabric maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+
+class ModuleDocFragment:
+    DOCUMENTATION = r"""
+options:
+  devices:
+    description:
+      - RDMA device names, netdev names, globs of either, or V(all). A bond or VLAN stands for the ports under it.
+      - InfiniBand ports are never touched. An unknown name fails, and so does a list that matches nothing.
+    type: list
+    elements: str
+    required: true
+  port:
+    description: Only this port number of each device. The default is every port.
+    type: raw
+"""
+
+    PROFILE = r"""
+options:
+  profile:
+    description: The fabric's C(roce_profile). Every key is optional.
+    type: raw
+  overrides:
+    description: This host's C(roce_profile_overrides), merged into O(profile).
+    type: raw
+  devices:
+    description:
+      - RDMA device names, netdev names, globs of either, or V(all). A bond or VLAN stands for the ports under it.
+      - Give this, or C(subnets) in the profile. With both, a port must fit both.
+      - InfiniBand ports are never touched. An unknown name fails, and so does a list that matches nothing.
+    type: list
+    elements: str
+  expected_ports:
+    description: Fail unless exactly this many ports are chosen.
+    type: raw
+  settings:
+    description:
+      - This host's C(roce_host_settings), for what the profile does not say. docs/hosts.md lists the keys.
+    type: dict
+"""
