@@ -1,0 +1,56 @@
+"""Stands in for a node's Python: runs Ansible's payload with the I/O object swapped for the node's simulated one."""
+
+from __future__ import annotations
+
+import importlib.machinery
+import os
+import sys
+from collections.abc import Sequence
+from types import ModuleType
+from typing import Any
+
+_IO = "ansible_collections.rdmaops.fabric.plugins.module_utils._io"
+
+
+class _SwapSystem:
+    """An import hook that acts when whatever uses the I/O module first imports it."""
+
+    def __init__(self, node_directory: str) -> None:
+        self._directory = node_directory
+        self._loader: Any = None
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> importlib.machinery.ModuleSpec | None:
+        spec = importlib.machinery.PathFinder.find_spec(name, path) if name == _IO else None
+        if spec:
+            self._loader, spec.loader = spec.loader, self  # type: ignore[assignment]
+        return spec
+
+    def create_module(self, spec: importlib.machinery.ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        self._loader.exec_module(module)
+        from .machine import Machine
+        from .system import SimSystem
+
+        machine = Machine(self._directory)
+        vars(module)["System"] = lambda runner: SimSystem(machine)
+
+
+def main() -> None:
+    """The node is the directory that holds the link through which the shim was started."""
+    sys.meta_path.insert(0, _SwapSystem(os.path.dirname(os.path.abspath(sys.argv[0]))))
+    del sys.argv[0]
+    if sys.argv[:1] == ["-c"]:
+        name, source = "<string>", sys.argv.pop(1).encode()
+    elif sys.argv:
+        with open(sys.argv[0], "rb") as stream:
+            name, source = sys.argv[0], stream.read()
+    else:
+        name, source, sys.argv = "<stdin>", sys.stdin.buffer.read(), [""]
+    script = ModuleType("__main__")
+    script.__file__ = name
+    sys.modules["__main__"] = script
+    exec(compile(source, name, "exec"), vars(script))
