@@ -130,9 +130,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         args.action(local_node(system, args.journal_dir), args)
     except (FabricError, OSError) as error:
         hint = "; run it as root" if isinstance(error, PermissionError) else ""
-        message = describe(error).replace(
-            "set allow_disruption (roce_allow_disruption in the roles and playbooks)", "add --allow-disruption"
-        )
+        message = describe(error).replace("set allow_disruption", "add --allow-disruption")
         print(f"rdmaops: {system.hostname()}: {message}{hint}", file=sys.stderr)
         return 1
     return 0

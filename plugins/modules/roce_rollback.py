@@ -37,6 +37,10 @@ state:
   returned: unless the request was refused
   type: str
   sample: rolled_back
+was_confirmed:
+  description: Whether the change had been confirmed.
+  returned: unless the request was refused
+  type: bool
 records:
   description:
     - Each record, in the order of restoring, with its C(outcome) and a C(detail).

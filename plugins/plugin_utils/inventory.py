@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any, Callable
 
+from ..module_utils._change.store import parse_change_id
 from ..module_utils._errors import InvalidInput
 from ..module_utils._profile import Profile, parse_profile
 from ..module_utils._values import to_bool, to_int, to_list
@@ -75,7 +76,8 @@ def profile_options(kind: str, variables: Variables) -> dict[str, Any]:
 
 
 def change_option(variables: Variables) -> dict[str, Any]:
-    return _given(change_id=variables("roce_change_id", None))
+    value = variables("roce_change_id", None)
+    return {} if value is None else {"change_id": parse_change_id(value, "roce_change_id")}
 
 
 def _given(**options: Any) -> dict[str, Any]:

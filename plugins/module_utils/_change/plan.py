@@ -59,8 +59,10 @@ def make_plan(settings: Lookup, wants: Iterable[Want], current: Mapping[Key, Any
     return plan
 
 
-def missing_consent(steps: Iterable[Step], allow_disruption: bool, allow_irreversible: bool) -> list[str]:
-    """One sentence for each consent that the steps need and lack."""
+def missing_consent(
+    steps: Iterable[Step], allow_disruption: bool, allow_irreversible: bool, prefix: str = ""
+) -> list[str]:
+    """One sentence for each consent that the steps need and lack. `prefix` turns options into role variables."""
     lacking: dict[str, list[str]] = {"allow_disruption": [], "allow_irreversible": []}
     for step in steps:
         if step.disruptive and not allow_disruption:
@@ -69,7 +71,7 @@ def missing_consent(steps: Iterable[Step], allow_disruption: bool, allow_irrever
             lacking["allow_irreversible"].append(f"{step.key} ({step.reason})")
     return [
         f"{'; '.join(writes[:3])}{f' and {len(writes) - 3} more' if len(writes) > 3 else ''} "
-        f"needs consent: set {option} (roce_{option} in the roles and playbooks)"
+        f"needs consent: set {prefix}{option}"
         for option, writes in lacking.items()
         if writes
     ]

@@ -43,6 +43,7 @@ class Undone:
     # Trouble that belongs to no one value.
     problems: list[str] = field(default_factory=list)
     state: str | None = None
+    was_confirmed: bool = False
 
     @property
     def complete(self) -> bool:
@@ -57,6 +58,7 @@ class Undone:
             "changed": bool(self.steps),
             "outcome": outcome,
             "state": self.state,
+            "was_confirmed": self.was_confirmed,
             "plan": [step.as_dict() for step in self.steps],
             "records": self.results,
             "diff": as_diff(self.steps),
@@ -106,6 +108,7 @@ def rollback_records(node: Node, records: Sequence[object], options: UndoOptions
                 changes[change_id] = {key: recorded.get(key, entry) for key, entry in changes[change_id].items()}
                 keys = [key for key, entry in changes[change_id].items() if not entry.restored]
                 _refuse_if_held(node, journal, keys, changes)
+        _merge_repeats([changes[change_id] for change_id, journal in journals.items() if journal is None])
         pretended: dict[Key, Any] = {}
         age = {change_id: journal.sequence if journal else 0 for change_id, journal in journals.items()}
         for change_id in sorted(reversed(changes), key=age.__getitem__, reverse=True):
@@ -130,6 +133,17 @@ def _entries_by_change(node: Node, records: Sequence[object], check_node: bool) 
     return changes
 
 
+def _merge_repeats(changes: list[dict[Key, Entry]]) -> None:
+    """With no journal to say that a value in between was restored, a repeated rollback must not look for it."""
+    first: dict[Key, Entry] = {}
+    for entries in changes:
+        for key in list(entries):
+            if key in first:
+                first[key].after = entries.pop(key).after
+            else:
+                first[key] = entries[key]
+
+
 def _refuse_if_held(
     node: Node, journal: Journal, keys: Sequence[Key], undone_too: Mapping[str, Mapping[Key, Entry]] | None = None
 ) -> None:
@@ -142,7 +156,8 @@ def _refuse_if_held(
                 if entry.key in keys and entry.key not in exempt:
                     raise Refused(
                         f"the later change {later.change_id} holds {entry.key}; roll that back before "
-                        f"{journal.change_id}. Nothing was changed"
+                        f"{journal.change_id}. Nothing was changed",
+                        held_by=later.change_id,
                     )
 
 
@@ -261,4 +276,4 @@ class _Undo:
                 undone.warnings.append(f"{journal.unsaved}, then repeat the rollback to record its result")
             else:
                 release(self.node, journal)
-        undone.state = journal.state
+        undone.state, undone.was_confirmed = journal.state, journal.was_confirmed

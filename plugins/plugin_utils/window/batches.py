@@ -1,4 +1,4 @@
-"""Who is changed together. Pure."""
+"""Who is changed together."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import Callable
 
 from ...module_utils._errors import InvalidInput
 from ...module_utils._values import clean, to_int, to_list
+from ..inventory import Variables
 
 DEFAULT_BATCHES = (1, "25%")
 _MAX_NODES = 1_000_000
@@ -51,9 +52,10 @@ def make_batches(nodes: Sequence[str], sizes: Sequence[int], clash: Clash | None
     return batches
 
 
-def declared_peers(groups: Mapping[str, str]) -> Clash:
+def declared_peers(nodes: Sequence[str], variables_of: Callable[[str], Variables]) -> Clash:
     """Nodes with the same `roce_redundancy_group`."""
-    return lambda one, other: one in groups and groups[one] == groups.get(other)
+    groups = {node: variables_of(node)("roce_redundancy_group", None) for node in nodes}
+    return lambda one, other: groups[one] is not None and groups[one] == groups[other]
 
 
 def redundant_switches(neighbours: Mapping[str, Collection[str]], switches: Collection[str], declared: Clash) -> Clash:

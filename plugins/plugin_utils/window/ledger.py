@@ -18,9 +18,9 @@ from ..evidence import node_file, read_json_if_present, write_json
 
 @dataclass
 class Run:
-    # change_window, rollback or status
+    # change_window or rollback
     purpose: str
-    change_id: str | None
+    change_id: str
     directory: str
     check_mode: bool
     started_at: float
@@ -36,6 +36,8 @@ class Run:
     # The nodes on which the change is opened, and those among them whose boot state it changes.
     claimed: list[str] = field(default_factory=list)
     to_persist: list[str] = field(default_factory=list)
+    # Those on which an earlier run left it open.
+    resumed: list[str] = field(default_factory=list)
     switch_batches: list[list[str]] = field(default_factory=list)
     host_batches: list[list[str]] = field(default_factory=list)
     deadline: float | None = None
@@ -44,13 +46,24 @@ class Run:
     admitted: list[str] = field(default_factory=list)
     batch_began: float | None = None
     longest_batch: float = 0.0
+    traffic_judged: bool = False
     proved: bool = False
-    statement: str = ""
     known_faults: list[str] = field(default_factory=list)
-    # Nodes that failed a proof or a hook, with why; `excused` ones had that fault before the change.
+    # Nodes that failed a proof, with why; `excused` ones had that fault before the change.
     faulty: dict[str, str] = field(default_factory=dict)
     excused: list[str] = field(default_factory=list)
     halts: list[str] = field(default_factory=list)
+    canaries: list[str] = field(default_factory=list)
+    # The hosts that a hook is being run for, and those that are out of service.
+    in_hook: list[str] = field(default_factory=list)
+    drained: list[str] = field(default_factory=list)
+    hook_failures: list[str] = field(default_factory=list)
+    # Hosts that a rollback leaves alone, because they could not be drained.
+    held_back: list[str] = field(default_factory=list)
+
+    @property
+    def needs_traffic(self) -> bool:
+        return self.proof != "readback" and "host" in self.kinds.values()
 
     def of_kind(self, kind: str) -> list[str]:
         return [node for node, its_kind in self.kinds.items() if its_kind == kind]

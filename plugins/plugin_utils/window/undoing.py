@@ -1,0 +1,57 @@
+"""Rolling a change back by its id alone, from the nodes' journals."""
+
+from __future__ import annotations
+
+from typing import Callable
+
+from ...module_utils._change.journal import OPEN, ROLLED_BACK
+from ...module_utils._change.plan import Step, missing_consent
+from ..inventory import HOST, SUBNET_MANAGER, SWITCH, Variables, flag
+from .batches import DEFAULT_BATCHES, batch_sizes, declared_peers, make_batches
+from .ledger import Ledger, Run
+from .planning import grouped_lines, step_line
+
+
+def plan_rollback(
+    ledger: Ledger, run: Run, variables: Variables, variables_of: Callable[[str], Variables]
+) -> list[str]:
+    """Fills in who is undone, in which batches, or the reasons to stop. Gives the lines to print."""
+    surveys = {node: ledger.outcome("survey", node) for node in run.kinds}
+    recorded = [node for node, survey in surveys.items() if survey.get("state")]
+    # A RoCE change leaves no journal on subnet managers, nor the reverse.
+    families = {run.kinds[node] == SUBNET_MANAGER for node in recorded} or {True, False}
+    for node, survey in surveys.items():
+        if survey.get("held_by"):
+            run.halts.append(survey["msg"])
+        elif node in recorded:
+            run.claimed.append(node)
+        elif (run.kinds[node] == SUBNET_MANAGER) not in families:
+            run.excluded.append(node)
+        else:
+            missing = (
+                f"{node}: there is no journal for change {run.change_id}, so nothing is known or undone here; "
+                "check the id, and use the --limit or roce_exclude of the change itself"
+            )
+            run.faulty[node] = ledger.failure("survey", node) or missing
+
+    steps = {node: surveys[node]["plan"] for node in run.claimed if surveys[node].get("plan")}
+    confirmed = (node for node in steps if surveys[node]["was_confirmed"])
+    marked = (Step(**{**step, "target": f"{node} {step['target']}"}) for node in confirmed for step in steps[node])
+    lacking = missing_consent(marked, flag(variables, "roce_allow_disruption"), True, prefix="roce_")
+    if not run.check_mode:
+        run.halts += lacking
+
+    due = [node for node in run.claimed if surveys[node]["state"] != ROLLED_BACK]
+    # An open change goes back at once: its timer would not wait for batches either.
+    hosts = [node for node in due if run.kinds[node] == HOST]
+    paced = [node for node in hosts if node in steps and (surveys[node]["state"] != OPEN or run.has_hooks)]
+    sizes = batch_sizes(variables("roce_batches", DEFAULT_BATCHES), len(paced))
+    at_once = [node for node in hosts if node not in paced]
+    run.host_batches = [*make_batches(paced, sizes, declared_peers(paced, variables_of)), at_once]
+    # One at a time, since which of them are redundant peers is not known here.
+    run.switch_batches = [[node] for kind in (SWITCH, SUBNET_MANAGER) for node in due if run.kinds[node] == kind]
+    run.admitted = list(steps)
+    run.planned = True
+    heading = f"Rollback of {run.change_id}: {sum(map(len, steps.values()))} writes on {len(steps)} nodes"
+    listed = grouped_lines({node: [step_line(step) for step in its] for node, its in steps.items()})
+    return [heading, *listed, *(f"  {text}" for text in lacking)]
