@@ -14,7 +14,7 @@ from .._profile import RDMA_MTUS
 PSN_MASK = 0xFFFFFF
 # A longer jump is a new connection that reuses the QP number and starts from a random PSN.
 LONGEST_JUMP = 1 << 17
-MAX_OPEN_GAPS = 64
+MAX_OPEN_GAPS = 32
 
 _HALF = 1 << 23
 _LONGEST_READ = 1 << 31

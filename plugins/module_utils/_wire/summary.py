@@ -17,7 +17,7 @@ from .sequence import PSN_MASK
 MAX_FLOWS = 5000
 MAX_HEADERS = 10000
 
-_MAX_KINDS = 20000
+_MAX_KINDS = 8 * MAX_FLOWS
 _INFINIBAND_LINKS = {247: "native InfiniBand", 242: "IP over InfiniBand", 197: "ERF, as ibdump writes for InfiniBand"}
 _PAUSE, _PFC = b"\x00\x01", b"\x01\x01"
 # Well under the usual retransmission time-out of 67 ms.
