@@ -1,0 +1,119 @@
+# Copyright (c) rdmaops.fabric maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+import time
+from pathlib import Path
+from typing import Any, ClassVar
+
+from ..module_utils._errors import FabricError, InvalidInput
+from ..module_utils._values import to_seconds
+from ..plugin_utils.action import FabricAction, say
+from ..plugin_utils.evidence import evidence_dir, read_json_if_present, write_json
+from ..plugin_utils.inventory import GROUPS, HOST, profile_of
+from ..plugin_utils.verify import drill
+from ..plugin_utils.verify.options import READBACK, parse_pair, read_options
+from ..plugin_utils.verify.table import proof_lines
+from ..plugin_utils.verify.workspace import RESULT
+
+_RESTORE_AFTER = 900
+
+
+class ActionModule(FabricAction):
+    _requires_connection = True
+    ARGUMENTS: ClassVar[dict[str, dict[str, Any]]] = {
+        "step": {"type": "str", "required": True, "choices": ["begin", "switch", "restore", "report"]},
+        "drill": {"type": "dict"},
+        "switched": {"type": "dict", "default": {}},
+        "restored": {"type": "dict", "default": {}},
+    }
+
+    def act(self, args: dict[str, Any]) -> dict[str, Any]:
+        if args["step"] == "begin":
+            return {"drill": self._begin()}
+        if not args["drill"]:
+            raise InvalidInput(f"the step {args['step']} needs the drill that the step begin returned; give it")
+        self.drill = args["drill"]
+        if args["step"] == "report":
+            return self._report(args["switched"], args["restored"])
+        return self._switch() if args["step"] == "switch" else self._restore()
+
+    def _begin(self) -> dict[str, Any]:
+        fleet = self.members(GROUPS[HOST])
+        here = [host for host in self.task_vars["ansible_play_hosts_all"] if host in fleet]
+        named = self.variables("roce_drill_pair", here if len(here) == 2 else None)
+        if named is None:
+            raise InvalidInput("roce_drill_pair is not set; name client and server: -e roce_drill_pair=host1,host2")
+        client, server = parse_pair(named, "roce_drill_pair", fleet)
+        if client.host not in here:
+            raise InvalidInput(f"roce_drill_pair: the client {client.host} is outside --limit; include it")
+        if read_options(self.variables_of(client.host), fleet).level == READBACK:
+            raise InvalidInput("roce_proof is readback, and the drill needs traffic; set it to traffic or wire")
+        # Never roce_change_id: the drill ends by rolling its change back, and must not take a window's with it.
+        change_id = time.strftime("drill-%Y%m%dT%H%M%SZ", time.gmtime())
+        timeout = self.variables("roce_confirm_timeout", _RESTORE_AFTER)
+        return {
+            "change_id": change_id,
+            "directory": str(evidence_dir(self.variables) / change_id),
+            "hosts": [client.host, server.host],
+            "pair": [":".join(filter(None, side)) for side in (client, server)],
+            "restore_after": to_seconds(timeout, "roce_confirm_timeout", 1, 24 * 3600),
+        }
+
+    def _proof(self, phase: str) -> Any:
+        return read_json_if_present(Path(self.drill["directory"]) / phase / RESULT)
+
+    def _switch(self) -> dict[str, Any]:
+        proof = self._proof("before")
+        modes = drill.ports_to_switch(proof) if proof else {}
+        if not modes:
+            return {"tried": False, "problem": "RDMA-CM could not be tested as found, so nothing was changed"}
+        options = {"change_id": self.drill["change_id"], "confirm_timeout": self.drill["restore_after"]}
+        result = self.run_module("cma_roce_mode", {"devices": list(modes), "mode": 1, **options})
+        problem = str(result.get("msg")) if result.get("failed") else None
+        return {"changed": bool(result.get("changed")), "tried": True, "modes": modes, "problem": problem}
+
+    def _restore(self) -> dict[str, Any]:
+        result = self.run_module("roce_rollback", {"change_id": self.drill["change_id"], "missing_ok": True})
+        problem = str(result.get("msg")) if result.get("failed") else None
+        return {"changed": bool(result.get("changed")), "problem": problem}
+
+    def _report(self, switched: dict[str, Any], restored: dict[str, Any]) -> dict[str, Any]:
+        if self.check_mode:
+            say([f"Check mode: nothing was sent. The drill would set RDMA-CM on {self.node} to v1, and restore it."])
+            return {}
+        proofs = {phase: proof for phase in drill.PHASES if (proof := self._proof(phase))}
+        learnt = drill.lessons(proofs, profile_of(self.variables).version)
+        for phase, proof in proofs.items():
+            say(["", f"{drill.PHASES[phase]}:", *proof_lines(proof)])
+        say(["", *drill.lesson_lines(learnt), f"The evidence is in {self.drill['directory']}", ""])
+
+        problems = [switched["problem"]] if switched.get("problem") else []
+        if restored.get("problem"):
+            problems.insert(0, self._not_restored(restored["problem"]))
+        problems += [
+            f"{item['test']} ({item['phase']}) should show {item['expected']}, but showed {item['observed']}"
+            for item in learnt
+            if item["outcome"] == drill.UNEXPECTED
+        ]
+        modes = switched.get("modes", {})
+        warnings = [
+            f"{self.node}: RDMA-CM on {port} was already at RoCE v1, and is left there. Its clients cannot cross a "
+            "router; fix it with the change_window playbook"
+            for port, mode in modes.items()
+            if mode == 1
+        ]
+        unshown = [item for item in learnt if item["outcome"] == drill.NOT_SHOWN]
+        warnings += [f"{item['test']} ({item['phase']}) showed nothing: {item['observed']}" for item in unshown]
+        summary = {"recorded_modes": modes, "restored": not restored.get("problem"), "lessons": learnt}
+        write_json(Path(self.drill["directory"]) / "drill.json", {"format": 1, **self.drill, **summary})
+        if problems:
+            raise FabricError(f"The drill failed: {'; '.join(problems)}", warnings=warnings)
+        return {**summary, "warnings": warnings}
+
+    def _not_restored(self, why: str) -> str:
+        return (
+            f"RDMA-CM on {self.node} may still be at RoCE v1 ({why}). The host restores itself within "
+            f"{self.drill['restore_after']} s; or run `rdmaops rollback {self.drill['change_id']}` on its console"
+        )

@@ -1,0 +1,146 @@
+# Copyright (c) rdmaops.fabric maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from ..module_utils._errors import FabricError, describe
+from ..plugin_utils.action import FabricAction, say
+from ..plugin_utils.evidence import local_path, node_file, read_json, read_json_if_present, write_json, write_text
+from ..plugin_utils.inventory import GROUPS, HOST, SWITCH
+from ..plugin_utils.verify import conclusion, plan, result
+from ..plugin_utils.verify.options import READBACK, Options, host_list, read_options
+from ..plugin_utils.verify.table import proof_lines
+from ..plugin_utils.verify.workspace import RESULT, TABLE, Workspace
+from ..plugin_utils.window.gates import excluded_nodes
+
+_MOST_PRINTED = 40
+
+
+class ActionModule(FabricAction):
+    ARGUMENTS: ClassVar[dict[str, dict[str, Any]]] = {
+        "stage": {"type": "str", "required": True, "choices": ["prepare", "plan", "judge", "conclude"]},
+        "directory": {"type": "str", "required": True},
+    }
+
+    def act(self, args: dict[str, Any]) -> dict[str, Any]:
+        self.workspace = Workspace(local_path(args["directory"]))
+        self.batch = [str(node) for node in self.task_vars["ansible_play_batch"]]
+        self.fleet = self.members(GROUPS[HOST])
+        if args["stage"] == "conclude":
+            return self._conclude()
+        stage = {"prepare": self._prepare, "plan": self._plan, "judge": self._judge}[args["stage"]]
+        try:
+            return stage()
+        except (FabricError, OSError) as error:
+            # A failed task would end a window before its rollback.
+            return self._give_up(describe(error))
+
+    def _options(self) -> Options:
+        return read_options(self.variables, set(self.fleet))
+
+    def _hosts_in_batch(self) -> list[str]:
+        fleet = set(self.fleet)
+        return [node for node in self.batch if node in fleet]
+
+    def _prepare(self) -> dict[str, Any]:
+        self.workspace.clear()
+        options = self._options()
+        excluded = set(excluded_nodes(self.variables, self.members("all")))
+        only = self.variables("roce_verify_hosts", None)
+        wanted = set(self.fleet if only is None else host_list(only, "roce_verify_hosts", set(self.fleet))) - excluded
+        groups = [group for group in self.task_vars["groups"] if group.lower() == "production"]
+        subjects, peers = plan.choose_hosts(
+            [host for host in self._hosts_in_batch() if host in wanted],
+            [host for host in self.fleet if host not in excluded],
+            {node for group in groups for node in self.members(group)},
+            options,
+        )
+        why_not = None
+        if options.level == READBACK:
+            why_not = "roce_proof is readback: the proof is read-back only"
+        elif self.check_mode:
+            why_not = "this is check mode"
+        elif not subjects:
+            why_not = "no host of this run is in roce_hosts" + (" and in roce_verify_pairs" if options.pairs else "")
+        if why_not:
+            return self._save(
+                result.make_result(options.level, subjects, statement=f"No traffic was sent, as {why_not}.")
+            )
+        self.workspace.put("run", "hosts", {"subjects": subjects, "peers": peers})
+        for host in {*subjects, *peers}:
+            self.workspace.put("job", host, {"survey": True})
+        return {"send": True, "carried": plan.carriers(peers, set(self.batch), subjects)}
+
+    def _plan(self) -> dict[str, Any]:
+        options, hosts = self._options(), self.workspace.get("run", "hosts")
+        subjects, batch = hosts["subjects"], set(self.batch)
+        surveys = {host: self.workspace.get("survey", host) for host in dict.fromkeys(subjects + hosts["peers"])}
+        planned = plan.make_plan(surveys, subjects, hosts["peers"], options)
+        jobs = plan.jobs_by_host(planned)
+        excluded = excluded_nodes(self.variables, self.members("all"))
+        known = [name for name in self.members(GROUPS[SWITCH]) if options.switch_counters and name not in excluded]
+        switches = plan.choose_switches(planned, known, batch, len(subjects))
+        carried = plan.carriers([*switches, *jobs], batch, subjects)
+        most_carried = max(map(len, carried.values()), default=0)
+        forks = int(self.task_vars.get("ansible_forks", 1))
+        common = {
+            "session": secrets.token_hex(8),
+            "limits": plan.limits_for(options, len(jobs) + len(switches), forks, most_carried),
+        }
+        for host, steps in jobs.items():
+            self.workspace.put("job", host, {**common, "steps": steps})
+        for switch in switches:
+            self.workspace.put("job", switch, {"moments": {"0": "before", str(planned.steps - 1): "after"}})
+        self.workspace.put("run", "plan", {"tests": planned.tests, "gaps": planned.gaps, "switches": switches})
+        return {"steps": planned.steps, "carried": carried}
+
+    def _judge(self) -> dict[str, Any]:
+        options, workspace = self._options(), self.workspace
+        planned = workspace.get("run", "plan")
+        if not planned:
+            return {"verdict": "unknown"}
+        place = {host: number for number, host in enumerate(self.fleet)}
+        rows = [result.make_row(test["id"], result.make_trial(workspace, test), options) for test in planned["tests"]]
+        rows = sorted(rows + planned["gaps"], key=lambda row: (place[row["client"]], row["id"].rpartition(":")[0]))
+        switches = {
+            name: result.switch_deltas(workspace.get("switch-before", name), workspace.get("switch-after", name))
+            for name in planned["switches"]
+        }
+        return self._save(result.make_result(options.level, workspace.get("run", "hosts")["subjects"], rows, switches))
+
+    def _give_up(self, error: str) -> dict[str, Any]:
+        proof = result.make_result(None, self._hosts_in_batch(), statement=f"Nothing is proven: {error}.")
+        say([proof["statement"]])
+        try:
+            return {**self._save({**proof, "error": error}), "error": error}
+        except FabricError:
+            return {"verdict": proof["verdict"], "error": error}
+
+    def _save(self, proof: dict[str, Any], more_lines: Sequence[str] = ()) -> dict[str, Any]:
+        self.workspace.discard_steps()
+        write_json(self.workspace.directory / RESULT, proof)
+        write_text(self.workspace.directory / TABLE, "\n".join([*proof_lines(proof), *more_lines, ""]))
+        return {"verdict": proof["verdict"], "evidence": proof["evidence"], "statement": proof["statement"]}
+
+    def _conclude(self) -> dict[str, Any]:
+        directory = self.workspace.directory
+        proof = read_json(directory / RESULT)
+        ours = {*self.fleet, *self.members(GROUPS[SWITCH])} - set(excluded_nodes(self.variables, self.members("all")))
+        nodes = {
+            node: conclusion.read_back(read_json_if_present(node_file(directory / "nodes", node)))
+            for node in self.batch
+            if node in ours
+        }
+        saved = self._save({**proof, "readback": nodes}, conclusion.read_back_lines(nodes, len(nodes)))
+        lines = [*proof_lines(proof, _MOST_PRINTED), *conclusion.read_back_lines(nodes, _MOST_PRINTED)]
+        say(["", *lines, f"The evidence is in {directory}", ""])
+        objections = list(conclusion.objections(proof, nodes, self.check_mode))
+        if not nodes:
+            objections.append("no node of this run is in roce_hosts or roce_switches; check the inventory and --limit")
+        if objections:
+            raise FabricError(f"The proof does not hold: {'; '.join(objections)}", **saved)
+        return saved

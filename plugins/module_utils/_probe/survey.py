@@ -1,0 +1,97 @@
+"""A host's fabric ports as they are now: what the controller needs to pair them."""
+
+from __future__ import annotations
+
+import ipaddress
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .._errors import FabricError, Unsupported, describe
+from .._host.gids import read_gids
+from .._host.lldp import read_lldp
+from .._host.network import read_links, read_routes
+from .._host.ports import Port, select_ports
+from .._host.sysfs import attribute
+from .._io import System
+from .._profile import Profile, parse_profile
+from .._values import to_list, to_mapping
+from .perftest import Perftest
+
+
+def survey(system: System, request: object) -> dict[str, Any]:
+    given = to_mapping(request, "survey", ("devices", "profile", "expected_ports"))
+    profile, devices = parse_profile(given.get("profile")), to_list(given.get("devices"))
+    try:
+        Perftest(system).require()
+        ports = select_ports(system, devices or ["all"], subnets=profile.subnets, expected=given.get("expected_ports"))
+        links = read_links(system)
+    except Unsupported as error:
+        return {"ports": [], "problem": describe(error)}
+    routed, leaves = _routed_netdevs(system), _leaves(system)
+    found = [_describe(system, port, profile, links, routed, leaves) for port in ports]
+    # Where no ports were chosen, one without a link or an address is a spare, unless they all are.
+    in_use = [port for port in found if not port["fault"]]
+    return {"ports": found if devices or profile.subnets or not in_use else in_use, "problem": None}
+
+
+def _routed_netdevs(system: System) -> set[tuple[str, int]] | None:
+    """None on a host with too many routes to list, which is surely routed."""
+    try:
+        return {(route["netdev"], route["family"]) for route in read_routes(system) if route["gateway"]}
+    except FabricError:
+        return None
+
+
+def _leaves(system: System) -> dict[str, str]:
+    try:
+        neighbors = read_lldp(system)
+    except FabricError:
+        return {}
+    return {netdev: seen[0]["system"] or seen[0]["chassis_id"] for netdev, seen in neighbors.items() if seen}
+
+
+def _describe(
+    system: System,
+    port: Port,
+    profile: Profile,
+    links: Mapping[str, Mapping[str, Any]],
+    routed: set[tuple[str, int]] | None,
+    leaves: Mapping[str, str],
+) -> dict[str, Any]:
+    physical = [nic.netdev for nic in port.nics]
+    leaf = next((leaves[name] for name in physical if name in leaves), None)
+    found = {"device": port.device, "port": port.port, "netdev": port.netdev, "physical": physical, "leaf": leaf}
+    state = attribute(system, f"{port.path}/state") or "unknown"
+    if not state.endswith("ACTIVE"):
+        return {**found, "fault": "port_down", "problem": f"its state is {state}; check the link"}
+    candidates = _addresses(read_gids(system, port), profile, links)
+    if not candidates:
+        where = f" in {', '.join(profile.subnets)}" if profile.subnets else ""
+        problem = f"it has no RoCE v{profile.version} GID for a routable address{where}; check its IP address"
+        return {**found, "fault": "no_gid", "problem": problem}
+    netdev, interface = candidates[0]
+    return {
+        **found,
+        "netdev": netdev,
+        "address": str(interface.ip),
+        "subnet": str(interface.network),
+        "routed": routed is None or (netdev, interface.version) in routed,
+        "fault": None,
+        "problem": None,
+    }
+
+
+def _addresses(
+    gids: Sequence[Mapping[str, Any]], profile: Profile, links: Mapping[str, Mapping[str, Any]]
+) -> list[tuple[str, ipaddress.IPv4Interface | ipaddress.IPv6Interface]]:
+    """The addresses that have a GID of the profile's version: IPv4 first, then in the order of the table."""
+    subnets = [ipaddress.ip_network(subnet) for subnet in profile.subnets]
+    found = [
+        (str(gid["netdev"]), interface)
+        for gid in gids
+        if gid["version"] == profile.version
+        for interface in map(ipaddress.ip_interface, links.get(gid["netdev"], {}).get("addresses", []))
+        if str(interface.ip) == gid["address"] and not interface.ip.is_link_local
+        if not subnets or any(interface.ip in subnet for subnet in subnets)
+    ]
+    return sorted(found, key=lambda item: item[1].version)

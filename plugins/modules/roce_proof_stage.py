@@ -1,0 +1,49 @@
+#!/usr/bin/python
+# Copyright (c) rdmaops.fabric maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: roce_proof_stage
+short_description: Plan or judge a proof with traffic, on the controller
+description:
+  - Internal to the role C(roce_verify), whose variables it reads. Run it once for the whole batch.
+  - Only the stage V(conclude) can fail. Trouble in another goes into C(verify.json), with the verdict C(unknown).
+options:
+  stage:
+    description:
+      - V(prepare) chooses the hosts and their peers, V(plan) pairs the surveyed ports, and V(judge) writes
+        C(verify.json). V(conclude) adds the read-back, prints the table, and fails unless the proof holds.
+    type: str
+    required: true
+    choices: [prepare, plan, judge, conclude]
+  directory:
+    description: Where the proof is kept on the controller.
+    type: str
+    required: true
+author: rdmaops.fabric maintainers (!UNKNOWN)
+"""
+
+EXAMPLES = r"""
+- name: Judge the traffic
+  rdmaops.fabric.roce_proof_stage:
+    stage: judge
+    directory: evidence/verify
+  run_once: true
+"""
+
+RETURN = r"""
+verdict:
+  description: V(pass), V(fail) or V(unknown), for the traffic.
+  returned: once there is one
+  type: str
+carried:
+  description: For each host of the batch, the nodes outside it to which it must delegate.
+  returned: while there is traffic to send
+  type: dict
+steps:
+  description: How many steps the tests take.
+  returned: by the stage V(plan)
+  type: int
+"""

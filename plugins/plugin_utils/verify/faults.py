@@ -1,0 +1,255 @@
+"""From what both ends of a test saw to a verdict that names the fault. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from ...module_utils._probe.request import CM
+from ...module_utils._profile import Profile, dscp_to_tos
+from ...module_utils._wire.verdict import FAIL, PASS, UNKNOWN
+from .options import TRAFFIC, WIRE
+from .pairing import Endpoint
+
+NO_EVIDENCE = "none"
+ENCAPSULATIONS = {1: "RoCE v1 (0x8915)", 2: "RoCE v2 (UDP 4791)"}
+
+# The share of a test's bytes that must be counted on a priority to say that the test used it.
+_ITS_SHARE = 0.5
+
+
+class Outcome(NamedTuple):
+    verdict: str
+    fault: str | None
+    detail: str
+
+
+@dataclass(frozen=True)
+class Side:
+    """One end: its port, its host's intent, and what roce_probe returned for it."""
+
+    port: Endpoint
+    profile: Profile
+    seen: dict[str, Any]
+
+    @property
+    def capture(self) -> dict[str, Any]:
+        return self.seen.get("capture") or {}
+
+    def marks(self, sender: Side) -> dict[str, Any] | None:
+        """How the data packets from `sender` looked here. Connection management and CNPs have rules of their own."""
+        for direction in self.capture.get("directions", []):
+            if direction["src"] == sender.port.address and direction["data"]["packets"]:
+                return dict(direction["data"])
+        return None
+
+
+@dataclass(frozen=True)
+class Trial:
+    path: str
+    version: int
+    client: Side
+    server: Side
+
+    @property
+    def ways(self) -> tuple[tuple[Side, Side], ...]:
+        return (self.client, self.server), (self.server, self.client)
+
+    @property
+    def completed(self) -> bool:
+        return self.client.seen.get("status") == 0 and self.client.seen.get("gbps") is not None
+
+    @property
+    def versions(self) -> list[int]:
+        """The RoCE versions on the wire, those of a connection attempt included."""
+        directions = [way for side in (self.client, self.server) for way in side.capture.get("directions", [])]
+        return sorted({int(seen) for way in directions for kind in ("data", "cm") for seen in way[kind]["versions"]})
+
+    @property
+    def evidence(self) -> str:
+        if all(receiver.marks(sender) for sender, receiver in self.ways):
+            return WIRE
+        return TRAFFIC if "status" in self.client.seen else NO_EVIDENCE
+
+
+def assess(trial: Trial, level: str, min_gbps: float | None) -> Outcome:
+    if "status" not in trial.client.seen:
+        return _not_run(trial)
+    if not trial.completed:
+        return _cm_version(trial) or next(_why_it_failed(trial))
+    fault = _cm_version(trial) or next(_marking_faults(trial), None) or _priority(trial) or _floor(trial, min_gbps)
+    if fault:
+        return fault
+    if trial.evidence == WIRE:
+        return Outcome(PASS, None, "traffic passed, and arrived at both ends with the intended version and DSCP")
+    blind = "; ".join(_why_blind(receiver) for sender, receiver in trial.ways if not receiver.marks(sender))
+    if level == WIRE:
+        next_step = "Capture with a tcpdump that can open the RDMA device, or accept less with roce_proof: traffic"
+        return Outcome(UNKNOWN, "no_capture", f"traffic passed, but its marking was not seen: {blind}. {next_step}")
+    return Outcome(PASS, None, f"traffic passed; its marking was not seen: {blind}")
+
+
+def _not_run(trial: Trial) -> Outcome:
+    side = trial.server if trial.server.seen.get("problem") and not trial.client.seen.get("problem") else trial.client
+    problem = side.seen.get("problem") or "its step never ran"
+    if side.seen.get("fault") and side is trial.client:
+        return Outcome(FAIL, side.seen["fault"], f"{side.port.name}: {problem}")
+    return Outcome(UNKNOWN, "not_run", f"{side.port.name}: {problem}")
+
+
+def _why_blind(side: Side) -> str:
+    problem = side.seen.get("problem") or side.capture.get("problem")
+    if not side.capture.get("interface") or "directions" not in side.capture:
+        return f"{side.port.host}: {problem or 'nothing was captured'}"
+    empty = f"{side.port.host}: the capture on {side.capture['interface']} holds none of its peer's test packets"
+    return f"{empty}, and {problem}" if problem else empty
+
+
+def _cm_version(trial: Trial) -> Outcome | None:
+    mode = trial.client.seen.get("cm_mode")
+    used = set(trial.versions if trial.completed and trial.versions else [mode] if mode else trial.versions)
+    if trial.path != CM or used <= {trial.version}:
+        return None
+    found = 3 - trial.version
+    effect = f"it connected by RoCE v{found}" if trial.completed else "no connection"
+    if found == 1 and (trial.client.seen.get("route") or {}).get("gateway"):
+        effect += "; RoCE v1 cannot cross a router"
+    return Outcome(
+        FAIL,
+        f"cm_v{found}",
+        f"RDMA-CM on {trial.client.port.name} defaults to RoCE v{found}, not v{trial.version}: {effect}. "
+        f"Set it with the change_window playbook, or cma_roce_mode with mode {trial.version}",
+    )
+
+
+def _why_it_failed(trial: Trial) -> Iterator[Outcome]:
+    """The likeliest cause first. The last one always applies."""
+    client, server = trial.client, trial.server
+    seen, between = client.seen, f"{client.port.name} to {server.port.name}"
+    route, ping = seen.get("route") or {}, seen.get("ping") or {}
+    words = seen.get("complaint") or server.seen.get("complaint")
+    said = f" (perftest: {words})" if words else ""
+    if server.seen.get("timed_out") or server.seen.get("problem"):
+        why = server.seen.get("problem") or "its time ran out before the client came; raise forks or the time-out"
+        yield Outcome(UNKNOWN, "not_run", f"the server on {server.port.name} was gone: {why}")
+    if route and route["netdev"] is None:
+        yield Outcome(FAIL, "no_route", f"{client.port.name} has no route to {server.port.address}; add one")
+    if trial.version == 1 and route.get("gateway"):
+        yield Outcome(FAIL, "v1_routed", f"no connection from {between}: RoCE v1 cannot cross a router{said}")
+    size = _size_that_vanished(trial) if seen.get("qps") else None
+    if size:
+        limit = f" The kernel has learnt a path MTU of {route['mtu']}." if route.get("mtu") else ""
+        yield Outcome(
+            FAIL,
+            "path_mtu",
+            f"the path MTU from {between} is too small for RDMA MTU {seen.get('rdma_mtu')}: small packets pass, and "
+            f"those of {size} bytes do not.{limit} Raise the MTU on every hop, then run `ip route flush cache` on both",
+        )
+    if route and route["netdev"] != client.port.netdev:
+        yield Outcome(
+            FAIL,
+            "wrong_route",
+            f"{client.port.host} routes {server.port.address} from {client.port.address} through {route['netdev']}, "
+            f"not {client.port.netdev}; add a route or a source rule for that port{said}",
+        )
+    if ping.get("small") is False:
+        yield Outcome(FAIL, "no_connectivity", f"neither RDMA nor ping passes from {between}; check links and routes")
+    if trial.path != CM and "Couldn't connect to" in (words or ""):
+        yield Outcome(
+            UNKNOWN,
+            "tcp_blocked",
+            f"perftest's TCP connection from {between} failed, so no RDMA was tried{said}. "
+            "Open that port in the firewall, or set roce_verify_first_port",
+        )
+    if "allocate MR" in (words or ""):
+        yield Outcome(UNKNOWN, "not_run", f"perftest could not register memory{said}; raise the memlock limit")
+    if client.marks(client) and server.capture.get("seen") == 0 and server.capture.get("sees_roce"):
+        yield Outcome(FAIL, "dropped", f"RoCE left {client.port.name}, and none reached {server.port.name}; check ACLs")
+    if seen.get("timed_out"):
+        stage = "connected, then stalled" if seen.get("qps") else "did not connect"
+        yield Outcome(FAIL, "timed_out", f"{between} {stage} until the time-out; check MTUs, ACLs and pause{said}")
+    if seen.get("qps"):
+        yield Outcome(FAIL, "transfer_failed", f"{between} connected, but the transfer failed{said}")
+    yield Outcome(FAIL, "no_connection", f"no connection from {between}{said}")
+
+
+def _size_that_vanished(trial: Trial) -> int | None:
+    ping = trial.client.seen.get("ping") or {}
+    if ping.get("small") and ping.get("large") is not None:
+        return None if ping["large"] else int(ping["size"])
+    sent, arrived = (side.capture.get("largest", 0) for side in (trial.client, trial.server))
+    return int(sent) if 0 < arrived < (trial.client.seen.get("rdma_mtu") or 0) < sent else None
+
+
+def _others(counts: dict[str, int], wanted: int) -> list[int]:
+    return sorted(int(value) for value in counts if value != str(wanted))
+
+
+def _marking_faults(trial: Trial) -> Iterator[Outcome]:
+    for sender, receiver in trial.ways:
+        # An RDMA-CM server mirrors its client's ToS.
+        marker = trial.client if trial.path == CM else sender
+        wanted, way = marker.profile, f"{sender.port.name} to {receiver.port.name}"
+        sent, arrived = sender.marks(sender), receiver.marks(sender)
+        for marks in filter(None, (sent, arrived)):
+            for version in _others(marks["versions"], trial.version):
+                yield Outcome(FAIL, "wrong_version", f"{way} is RoCE v{version}, not v{trial.version}; check the GIDs")
+        for dscp in _others(sent["dscp"], wanted.dscp) if sent else []:
+            yield _sent_wrongly(trial, marker, way, dscp)
+        for dscp in _others(arrived["dscp"], wanted.dscp) if arrived else []:
+            if not sent:
+                detail = f"{way} arrives with DSCP {dscp}, not {wanted.dscp}; check the sender's ToS, then the switches"
+                yield Outcome(FAIL, "wrong_dscp", detail)
+            yield Outcome(
+                FAIL,
+                "dscp_rewritten",
+                f"the network rewrites DSCP from {way}: it leaves as {wanted.dscp} and arrives as {dscp}. "
+                "Check trust and remarking on the switches in that direction",
+            )
+        if wanted.tos & 3 and sent and sent["not_ecn_capable"]:
+            detail = f"{way} is sent without ECN, which ToS {wanted.tos} asks for; check the ToS and the NIC's ECN"
+            yield Outcome(FAIL, "no_ecn", detail)
+        if wanted.tos & 3 and arrived and arrived["not_ecn_capable"]:
+            detail = f"{way} arrives without ECN, which ToS {wanted.tos} asks for; check the switches in that direction"
+            yield Outcome(FAIL, "ecn_cleared", detail)
+
+
+def _sent_wrongly(trial: Trial, marker: Side, way: str, dscp: int) -> Outcome:
+    wanted, tos = marker.profile, marker.seen.get("cm_tos")
+    found = f"{way} is sent with DSCP {dscp}, not {wanted.dscp}"
+    if trial.path == CM and (tos is None or tos >> 2 != wanted.dscp):
+        setting = f"RDMA-CM's default ToS on {marker.port.name}"
+        if tos == wanted.dscp or (tos is None and dscp and dscp == wanted.dscp >> 2):
+            cause = f"{setting} is {wanted.dscp}, a DSCP typed as a ToS. Set it to {dscp_to_tos(wanted.dscp)}"
+            return Outcome(FAIL, "dscp_as_tos", f"{found}: {cause}")
+        value = "wrong" if tos is None else tos
+        return Outcome(FAIL, "cm_tos", f"{found}: {setting} is {value}. Set it to {wanted.tos}")
+    cause = "Something on the sender overrides the ToS; check its traffic_class and its firewall's rules"
+    return Outcome(FAIL, "sender_marking", f"{found}. {cause}")
+
+
+def _priority(trial: Trial) -> Outcome | None:
+    """Other traffic can only add to a counter, so only a counter that moved too little proves anything."""
+    enough = _ITS_SHARE * (trial.client.seen.get("bytes") or 0)
+    for side, way, verb in ((trial.client, "tx", "sent"), (trial.server, "rx", "received")):
+        counters, wanted = side.seen.get("counters") or {}, side.profile.priority
+        moved = {priority: counters.get(f"{way}_prio{priority}_bytes", 0) for priority in range(8)}
+        used = max(moved, key=lambda priority: moved[priority])
+        if trial.version == 2 and moved[wanted] < enough <= moved[used]:
+            return Outcome(
+                FAIL,
+                "wrong_priority",
+                f"{side.port.name} {verb} the test on priority {used}, not {wanted} ({moved[used]} bytes against "
+                f"{moved[wanted]}); check its trust mode and DSCP map",
+            )
+    return None
+
+
+def _floor(trial: Trial, min_gbps: float | None) -> Outcome | None:
+    gbps = trial.client.seen["gbps"]
+    if min_gbps is None or gbps >= min_gbps:
+        return None
+    between = f"{trial.client.port.name} to {trial.server.port.name}"
+    detail = f"{between} carried {gbps:g} Gb/s, under the floor of {min_gbps:g}; check link speed, PCIe and other load"
+    return Outcome(FAIL, "low_bandwidth", detail)

@@ -1,0 +1,153 @@
+"""Which port sends to which. Pure."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from .options import Choice
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """A fabric port as its host's survey found it."""
+
+    host: str
+    device: str
+    port: int
+    netdev: str | None = None
+    address: str | None = None
+    subnet: str | None = None
+    # Whether any route leads from this port beyond its own subnet.
+    routed: bool = False
+    leaf: str | None = None
+    fault: str | None = None
+    problem: str | None = None
+
+    @property
+    def port_name(self) -> str:
+        return f"{self.device}/{self.port}"
+
+    @property
+    def name(self) -> str:
+        return f"{self.host}:{self.port_name}"
+
+    @property
+    def place(self) -> str | None:
+        """Without LLDP, ports in different subnets are taken to be on different leaves."""
+        return self.leaf or self.subnet
+
+    def is_called(self, name: str | None) -> bool:
+        return name in (None, self.device, self.port_name, self.netdev)
+
+
+# A client, and its server if it has one.
+Pair = tuple[Endpoint, "Endpoint | None"]
+
+
+def _natural(text: str) -> list[int | str]:
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", text))]
+
+
+def _family(port: Endpoint) -> int:
+    return 6 if ":" in (port.address or "") else 4
+
+
+def _can_reach(client: Endpoint, server: Endpoint) -> bool:
+    routed = client.routed and server.routed and _family(client) == _family(server)
+    return client.host != server.host and (routed or client.subnet == server.subnet)
+
+
+def rails(ports: Iterable[Endpoint]) -> list[list[Endpoint]]:
+    """Usable ports that should reach each other, at most one of each host.
+
+    Without routes a rail is a subnet, whatever the devices are called. With routes it is each host's n-th port.
+    """
+    found: dict[object, list[Endpoint]] = defaultdict(list)
+    taken: Counter[object] = Counter()
+    for port in sorted(ports, key=lambda port: (_natural(port.host), _natural(port.port_name))):
+        # A broken port keeps its position, so that its neighbours stay on their own rails.
+        network = "routed" if port.routed or port.fault else port.subnet
+        taken[port.host, network] += 1
+        if not port.fault:
+            found[network, _family(port), taken[port.host, network]].append(port)
+    return list(found.values())
+
+
+def _across_leaves(ports: Sequence[Endpoint]) -> list[Endpoint]:
+    """A ring in which as many neighbours as possible are on different leaves."""
+    by_leaf: dict[str | None, list[Endpoint]] = defaultdict(list)
+    for port in ports:
+        by_leaf[port.place].append(port)
+    crowded_first = [port for group in sorted(by_leaf.values(), key=len, reverse=True) for port in group]
+    ring, half = list(ports), (len(ports) + 1) // 2
+    ring[::2], ring[1::2] = crowded_first[:half], crowded_first[half:]
+    return ring
+
+
+def by_rail(ports: Sequence[Endpoint], subjects: Collection[str], peers: Collection[str]) -> list[Pair]:
+    """Every usable port of the subjects is a client once. Servers are ports of the peers."""
+    pairs: list[Pair] = []
+    alone: list[Endpoint] = []
+    load: Counter[Endpoint] = Counter()
+
+    def least_busy(client: Endpoint, servers: Iterable[Endpoint]) -> Endpoint | None:
+        chosen = min(
+            (server for server in servers if server.host != client.host),
+            key=lambda server: (load[server], server.place == client.place),
+            default=None,
+        )
+        load.update([chosen] if chosen else [])
+        return chosen
+
+    for rail in rails(ports):
+        clients = _across_leaves([port for port in rail if port.host in subjects])
+        servers = [port for port in rail if port.host in peers]
+        leaves = {port.place for port in clients}
+        needs_outsider = len(leaves) == 1 and any(port.place not in leaves for port in servers)
+        if len(clients) > 1 and not needs_outsider and all(port.host in peers for port in clients):
+            pairs += zip(clients, [*clients[1:], clients[0]])
+            load.update(clients)
+            continue
+        for client in clients:
+            server = least_busy(client, servers)
+            if server:
+                pairs.append((client, server))
+            else:
+                alone.append(client)
+    usable = [port for port in ports if port.host in peers and not port.fault]
+    return pairs + [(port, least_busy(port, (one for one in usable if _can_reach(port, one)))) for port in alone]
+
+
+def as_chosen(ports: Sequence[Endpoint], client: Choice, server: Choice) -> list[Pair]:
+    """The named ports of one host against those of another. Two single ports are paired whatever their routes."""
+    clients, servers = (
+        [port for port in ports if port.host == side.host and port.is_called(side.port) and not port.fault]
+        for side in (client, server)
+    )
+    if len(servers) == 1 and (server.port or len(clients) == 1):
+        return [(port, servers[0] if _family(port) == _family(servers[0]) else None) for port in clients]
+    own = [port for port in ports if port.host == client.host]
+    return [pair for pair in by_rail([*own, *servers], [client.host], [server.host]) if pair[0] in clients]
+
+
+def schedule(pairs: Sequence[tuple[Endpoint, Endpoint]]) -> list[int]:
+    """The step, from 1, in which each client runs. Its server starts in the step before and is collected in the next.
+
+    Within a step a host collects, then connects, then listens. So a port may be a server and a client in adjacent
+    steps, but not a server in both: the second capture would start while the first test runs.
+    """
+    busy: dict[Endpoint, set[int]] = defaultdict(set)
+    serving: dict[Endpoint, set[int]] = defaultdict(set)
+    steps = []
+    for client, server in pairs:
+        step = 1
+        while step in busy[client] or step in busy[server] or {step - 1, step + 1} & serving[server]:
+            step += 1
+        busy[client].add(step)
+        busy[server].add(step)
+        serving[server].add(step)
+        steps.append(step)
+    return steps

@@ -1,0 +1,179 @@
+"""From the hosts' surveys to the tests, and to each host's work in each step."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from ...module_utils._probe.request import CM, GID, MAX_LIFETIME
+from ...module_utils._profile import Profile
+from ...module_utils._wire.verdict import FAIL, UNKNOWN
+from .options import GID_V1, Choice, Options
+from .pairing import Endpoint, Pair, as_chosen, by_rail, schedule
+
+# A few hosts from across the fleet are enough to cross the spines, and each costs its carrier a module run.
+_FEW = 8
+_MODULE_RUN_SECONDS = 15
+
+
+@dataclass(frozen=True)
+class Plan:
+    tests: list[dict[str, Any]]
+    # What could not be tested, as {id, client, server, verdict, fault, detail}.
+    gaps: list[dict[str, Any]]
+
+    @property
+    def steps(self) -> int:
+        return max((test["step"] + 2 for test in self.tests), default=0)
+
+
+def spread(names: Sequence[str], most: int) -> list[str]:
+    count = min(most, len(names))
+    return [names[index * len(names) // count] for index in range(count)]
+
+
+def choose_hosts(
+    batch: Sequence[str], fleet: Sequence[str], production: Collection[str], options: Options
+) -> tuple[list[str], list[str]]:
+    """The hosts to prove, and those that may serve them."""
+    inside = set(batch)
+    if options.pairs:
+        ways = [(one.host, other.host) for pair in options.pairs for one, other in (pair, pair[::-1])]
+        ways = [way for way in ways if way[0] in inside]
+        return list(dict.fromkeys(way[0] for way in ways)), list(dict.fromkeys(way[1] for way in ways))
+    peers = options.peers or fleet
+    near, far = [host for host in peers if host in inside], [host for host in peers if host not in inside]
+    # A production host outside the batch serves only where there is no other.
+    others = [host for host in far if host not in production]
+    if len(near) > 1:
+        return list(batch), near + spread(others, _FEW)
+    return list(batch), near + spread(others or far, max(_FEW, len(batch)))
+
+
+def carriers(nodes: Iterable[str], batch: Collection[str], subjects: Sequence[str]) -> dict[str, list[str]]:
+    """A node outside the batch is reached by delegation from one inside."""
+    carried: dict[str, list[str]] = defaultdict(list)
+    for node, carrier in zip((node for node in nodes if node not in batch), itertools.cycle(subjects)):
+        carried[carrier].append(node)
+    return dict(carried)
+
+
+def make_plan(
+    surveys: Mapping[str, Mapping[str, Any]], subjects: Sequence[str], peers: Collection[str], options: Options
+) -> Plan:
+    ready = {host: survey for host, survey in surveys.items() if "ports" in survey and not survey.get("problem")}
+    ports = [Endpoint(host, **port) for host, survey in ready.items() for port in survey["ports"]]
+    gaps = [_host_gap(host, surveys.get(host, {})) for host in subjects if host not in ready]
+    proving = {host for host in subjects if host in ready}
+    absent = [f"{host}: {_problem(surveys.get(host, {}))}" for host in peers if host not in ready]
+
+    if options.pairs:
+        ways = [way for pair in options.pairs for way in (pair, pair[::-1]) if way[0].host in proving]
+        pairs = list(dict.fromkeys(pair for way in ways for pair in as_chosen(ports, *way)))
+        sides = list(dict.fromkeys(way[0] for way in ways))
+        gaps += [_unknown_port(side, ports) for side in sides if not _named(side, ports)]
+        broken = list(dict.fromkeys(port for side in sides for port in _named(side, ports) if port.fault))
+    else:
+        pairs = by_rail(ports, proving, set(peers))
+        broken = [port for port in ports if port.fault and port.host in proving]
+    gaps += [_gap(port.name, port.host, FAIL, str(port.fault), f"{port.name}: {port.problem}") for port in broken]
+    gaps += [_lonely(port, absent) for port in dict.fromkeys(client for client, server in pairs if server is None)]
+    profiles = {host: Profile(**survey["profile"]) for host, survey in ready.items()}
+    return Plan(_tests(pairs, profiles, options), gaps)
+
+
+def _tests(pairs: Sequence[Pair], profiles: Mapping[str, Profile], options: Options) -> list[dict[str, Any]]:
+    wanted = [(path, client, server) for path in options.paths for client, server in pairs if server]
+    steps = schedule([(client, server) for path, client, server in wanted])
+    return [
+        {
+            "key": f"t{number}",
+            # A port's peer depends on who else is in the batch, so only a chosen peer is part of its id.
+            "id": f"{client.name}>{server.name}:{path}" if options.pairs else f"{client.name}:{path}",
+            "path": path,
+            "version": 1 if path == GID_V1 else profiles[client.host].version,
+            "step": step,
+            "client": asdict(client),
+            "server": asdict(server),
+            "profiles": {"client": asdict(profiles[client.host]), "server": asdict(profiles[server.host])},
+        }
+        for number, ((path, client, server), step) in enumerate(zip(wanted, steps))
+    ]
+
+
+def _named(side: Choice, ports: Sequence[Endpoint]) -> list[Endpoint]:
+    return [port for port in ports if port.host == side.host and port.is_called(side.port)]
+
+
+def _problem(survey: Mapping[str, Any]) -> str:
+    return str(survey.get("problem") or "it was not surveyed")
+
+
+def _gap(name: str, host: str, verdict: str, fault: str, detail: str) -> dict[str, Any]:
+    return {"id": name, "client": host, "verdict": verdict, "fault": fault, "detail": detail}
+
+
+def _host_gap(host: str, survey: Mapping[str, Any]) -> dict[str, Any]:
+    return _gap(host, host, UNKNOWN, "unreachable" if survey.get("lost") else "not_run", f"{host}: {_problem(survey)}")
+
+
+def _unknown_port(side: Choice, ports: Sequence[Endpoint]) -> dict[str, Any]:
+    known = ", ".join(port.port_name for port in ports if port.host == side.host)
+    detail = f"{side.host} has no fabric port {side.port}; name one of {known} in the pair"
+    return _gap(f"{side.host}:{side.port}", side.host, UNKNOWN, "not_run", detail)
+
+
+def _lonely(port: Endpoint, absent: Sequence[str]) -> dict[str, Any]:
+    why = f" ({'; '.join(absent[:3])})" if absent else ""
+    detail = f"{port.name} has no peer: no other host has a usable port that it can reach{why}"
+    return _gap(port.name, port.host, UNKNOWN, "no_peer", f"{detail}. Check roce_verify_peers or the pairs")
+
+
+def jobs_by_host(plan: Plan) -> dict[str, dict[str, dict[str, list[dict[str, Any]]]]]:
+    """Host, then step, then what roce_probe is to collect, connect and listen for."""
+    jobs: dict[str, dict[str, dict[str, list[dict[str, Any]]]]] = defaultdict(
+        lambda: defaultdict(lambda: defaultdict(list))
+    )
+    for test in plan.tests:
+        for role, other, work, offset in (
+            ("server", "client", "listen", -1),
+            ("client", "server", "connect", 0),
+            ("server", "client", "collect", 1),
+        ):
+            port = test[role]
+            end = {
+                "id": test["key"],
+                "device": port["device"],
+                "port": port["port"],
+                "path": CM if test["path"] == CM else GID,
+                "version": test["version"],
+                "tos": test["profiles"][role]["tos"],
+                "address": port["address"],
+                "peer": test[other]["address"],
+            }
+            jobs[port["host"]][str(test["step"] + offset)][work].append({"end": end, "name": test["id"]})
+    return jobs
+
+
+def limits_for(options: Options, nodes: int, forks: int, most_carried: int) -> dict[str, Any]:
+    """A server must last from its own step to the end of the next but one, however few forks do the work."""
+    turns = math.ceil(nodes / max(1, forks)) + most_carried
+    lifetime = 3 * turns * (options.limits.timeout + _MODULE_RUN_SECONDS)
+    return asdict(replace(options.limits, lifetime=min(lifetime, MAX_LIFETIME)))
+
+
+def choose_switches(plan: Plan, switches: Sequence[str], in_batch: Collection[str], subjects: int) -> list[str]:
+    """Those in the batch, then the tested ports' leaves, then others while there are hosts to carry them."""
+    if not plan.tests:
+        return []
+    leaves = {_short(test[role]["leaf"]) for test in plan.tests for role in ("client", "server") if test[role]["leaf"]}
+    outside = sorted((name for name in switches if name not in in_batch), key=lambda name: _short(name) not in leaves)
+    return [name for name in switches if name in in_batch] + outside[: max(_FEW, 2 * subjects)]
+
+
+def _short(name: str) -> str:
+    return name.lower().partition(".")[0]

@@ -1,0 +1,106 @@
+"""One node's part of one step: at most one module run, whose results are filed for the steps that follow."""
+
+from __future__ import annotations
+
+import base64
+import io
+import re
+import zlib
+from collections.abc import Mapping
+from typing import Any, Callable
+
+from ...module_utils._errors import FabricError, InvalidInput, describe
+from ...module_utils._wire.summary import summarize
+from .. import inventory
+from ..inventory import SWITCH, Variables
+from .workspace import CAPTURES, Workspace
+
+# Takes a module's short name and its options.
+RunModule = Callable[[str, Mapping[str, Any]], dict[str, Any]]
+
+
+def survey(workspace: Workspace, host: str, variables: Variables, run_module: RunModule) -> None:
+    try:
+        intent = inventory.intent_of(variables)
+    except InvalidInput as error:
+        workspace.put("survey", host, {"problem": str(error)})
+        return
+    wanted = {"devices": intent["devices"], "expected_ports": intent["expected_ports"]}
+    result = run_module("roce_probe", {"survey": {**wanted, "profile": intent["profile"]}})
+    if result.get("failed"):
+        workspace.put("survey", host, {"problem": _problem(host, result), "lost": bool(result.get("lost"))})
+        return
+    found = result["survey"]
+    for port in found["ports"]:
+        stated = (intent["links"].get(name) for name in (port["netdev"], port["device"], *port.pop("physical")))
+        port["leaf"] = next((link.rpartition(":")[0] for link in stated if link), port["leaf"])
+    workspace.put("survey", host, {**found, "profile": intent["profile"]})
+
+
+def probe(workspace: Workspace, host: str, step: int, run_module: RunModule) -> bool:
+    """Gives whether the host had anything to do."""
+    job = workspace.get("job", host)
+    work = job.get("steps", {}).get(str(step), {})
+    options: dict[str, list[dict[str, Any]]] = {"listen": [item["end"] for item in work.get("listen", [])]}
+    for kind in ("connect", "collect"):
+        ports = [(item["end"], workspace.get("listen", item["end"]["id"])) for item in work.get(kind, [])]
+        # Nothing is sent to an address unless its host has just said that it listens there.
+        options[kind] = [{**end, "tcp_port": heard["tcp_port"]} for end, heard in ports if "tcp_port" in heard]
+    if not any(options.values()):
+        return False
+
+    # Waiting for a lost host in every step would only cost time, but a server that it still runs must be stopped.
+    result = workspace.get("lost", host)
+    if not result or options["collect"]:
+        result = run_module("roce_probe", {"session": job["session"], **job["limits"], **options})
+    if result.get("lost"):
+        workspace.put("lost", host, {"failed": True, "lost": True, "msg": result["msg"]})
+    names = {item["end"]["id"]: item["name"] for items in work.values() for item in items}
+    for kind, ends in options.items():
+        for end in ends:
+            seen: Any = {"problem": _problem(host, result)} if result.get("failed") else result[kind][end["id"]]
+            if "pcap" in seen.get("capture", {}):
+                role = "client" if kind == "connect" else "server"
+                seen["capture"].update(_file_capture(workspace, seen["capture"], names[end["id"]], end["id"], role))
+            workspace.put(kind, end["id"], seen)
+    return True
+
+
+def read_switch(workspace: Workspace, switch: str, moment: str, variables: Variables, run_module: RunModule) -> None:
+    if moment == "after" and "problem" in workspace.get("switch-before", switch):
+        return
+    options = {**inventory.connection_options(SWITCH, switch, variables), "gather_subset": ["counters"]}
+    result = run_module("nvue_qos_facts", options)
+    if result.get("failed"):
+        workspace.put(f"switch-{moment}", switch, {"problem": _problem(switch, result)})
+        return
+    snapshot = result["ansible_facts"]["nvue_qos_snapshot"]
+    ports = {name: port["counters"] for name, port in snapshot["ports"].items() if port.get("counters")}
+    workspace.put(f"switch-{moment}", switch, {"virtual": bool(snapshot.get("virtual")), "ports": ports})
+
+
+def _problem(node: str, result: Mapping[str, Any]) -> str:
+    message = str(result.get("msg"))
+    return message.removeprefix(f"{node}: ").removeprefix(f"{node} is ")
+
+
+def _file_capture(workspace: Workspace, capture: dict[str, Any], name: str, key: str, role: str) -> dict[str, Any]:
+    """Save the capture, and keep of its summary what the verdict needs."""
+    # The key keeps apart the names that lose their differences here.
+    file = f"{CAPTURES}/{re.sub(r'[^A-Za-z0-9_.-]', '-', name)[:180]}-{key}.{role}.pcap"
+    try:
+        pcap = zlib.decompress(base64.b64decode(capture.pop("pcap")))
+        (workspace.directory / CAPTURES).mkdir(exist_ok=True)
+        (workspace.directory / file).write_bytes(pcap)
+        summary = summarize(io.BytesIO(pcap), name=file, dropped=capture["dropped"])
+    except (FabricError, OSError, ValueError, zlib.error) as error:
+        return {"problem": f"the capture could not be kept: {describe(error)}"}
+    flows = summary["flows"]
+    return {
+        "file": file,
+        "directions": summary["directions"],
+        "largest": max((flow["largest_packet"] for flow in flows), default=0),
+        "naks": sum(sum(flow["naks"].values()) for flow in flows),
+        "retransmissions": sum(flow["retransmissions"] for flow in flows),
+        "ce_marks": sum(flow["ce_marks"] for flow in flows),
+    }

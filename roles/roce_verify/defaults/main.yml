@@ -1,0 +1,2 @@
+---
+roce_verify_dir: "{{ roce_evidence_dir | default('evidence', true) }}/verify"

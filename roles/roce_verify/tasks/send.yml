@@ -1,0 +1,29 @@
+---
+- name: Find each host's fabric ports
+  rdmaops.fabric.roce_proof_step:
+    directory: "{{ roce_verify_dir }}"
+    node: "{{ __roce_verify_node }}"
+  delegate_to: "{{ __roce_verify_node }}"
+  loop: "{{ [inventory_hostname] + __roce_verify_hosts.carried.get(inventory_hostname, []) }}"
+  loop_control:
+    loop_var: __roce_verify_node
+  ignore_unreachable: true
+
+- name: Pair the ports
+  rdmaops.fabric.roce_proof_stage:
+    stage: plan
+    directory: "{{ roce_verify_dir }}"
+  run_once: true
+  register: __roce_verify_plan
+
+- name: Run the tests
+  ansible.builtin.include_tasks: step.yml
+  loop: "{{ range(__roce_verify_plan.steps | default(0)) | list }}"
+  loop_control:
+    loop_var: __roce_verify_step
+
+- name: Judge the traffic
+  rdmaops.fabric.roce_proof_stage:
+    stage: judge
+    directory: "{{ roce_verify_dir }}"
+  run_once: true

@@ -1,0 +1,186 @@
+"""verify and the drill against real packets: each fault is made by hand, and must be named."""
+
+import json
+import subprocess
+
+import pytest
+
+from lab.kernel.inventory import ADDRESSES, HOSTS, SWITCH
+from lab.kernel.lab import open_window
+from lab.kernel.support import wait_until
+from lab.kernel.traffic import data_packet_tos
+
+TRAFFIC = """
+- hosts: roce_hosts
+  gather_facts: false
+  tasks:
+    - ansible.builtin.import_role: {name: rdmaops.fabric.roce_verify, tasks_from: traffic}
+"""
+LEFTOVERS = "pgrep -l -x 'ib_write_bw|tcpdump'; ls /run/rdmaops-probe"
+REWRITE = f"""nft -f - <<END
+table ip lab {{
+  chain forward_hook {{
+    type filter hook forward priority 0
+    ip saddr {ADDRESSES["host1"]} ip dscp set 0
+  }}
+}}
+END"""
+
+
+@pytest.fixture
+def good(lab):
+    for host in HOSTS:
+        lab.set_cm(host, mode=2, tos=106)
+    return lab
+
+
+def start_traffic(lab, *args, **variables):
+    playbook = lab.workdir / "traffic.yml"
+    playbook.write_text(TRAFFIC)
+    return lab.start_playbook(playbook, *args, **{"roce_verify_switch_counters": False, **variables})
+
+
+def read_proof(lab):
+    proof = json.loads((lab.evidence / "verify/verify.json").read_text())
+    print((lab.evidence / "verify/verify.txt").read_text())
+    return proof, {(row["client"], row["path"]): row for row in proof["rows"]}
+
+
+def traffic(lab, *args, **variables):
+    start_traffic(lab, *args, **variables).wait()
+    assert [lab.run(host, LEFTOVERS).stdout for host in HOSTS] == ["", ""]
+    return read_proof(lab)
+
+
+def faults(rows):
+    return {key: row["fault"] for key, row in rows.items()}
+
+
+def test_traffic_passes_where_cm_is_right_and_names_cm_at_v1(lab):
+    lab.set_cm("host1", mode=2, tos=106)
+    proof, rows = traffic(lab, "--forks", "1")
+
+    assert faults(rows) == {
+        ("host1", "gid"): None,
+        ("host1", "cm"): None,
+        ("host2", "gid"): None,
+        ("host2", "cm"): "cm_v1",
+    }
+    assert proof["nodes"] == {"host1": "pass", "host2": "fail"}
+    # Soft-RoCE cannot send v1, so none may be claimed.
+    assert rows["host2", "cm"]["encapsulation"] is None
+    row = rows["host1", "cm"]
+    assert row["evidence"] == "wire" and row["gbps"] > 0 and row["routed"] is True
+    assert row["ends"]["client"]["counters"]["sent_pkts"] > 64
+    for end in row["ends"].values():
+        capture = lab.evidence / "verify" / end["capture"]
+        assert {sender: set(seen) for sender, seen in data_packet_tos(capture).items()} == {
+            address: {106} for address in ADDRESSES.values()
+        }
+        command = ["tshark", "-r", capture, "-Y", "infiniband.bth.destqp > 1", "-T", "fields", "-e", "frame.cap_len"]
+        lengths = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+        assert max(map(int, lengths)) == 14 + 20 + 8 + 12 + 16
+
+
+@pytest.mark.slow
+def test_verify_passes_on_a_good_fabric(lab):
+    setup = lab.workdir / "setup.yml"
+    setup.write_text(
+        "- {hosts: roce_hosts, gather_facts: false, roles: [rdmaops.fabric.roce_host]}\n"
+        "- {hosts: roce_switches, gather_facts: false, roles: [rdmaops.fabric.roce_switch]}\n"
+    )
+    lab.playbook(setup, roce_allow_disruption=True, roce_allow_irreversible=True)
+    run = lab.playbook("verify")
+
+    proof, rows = read_proof(lab)
+    assert (proof["verdict"], proof["evidence"], len(rows)) == ("pass", "wire", 4)
+    assert {node["verdict"] for node in proof["readback"].values()} == {"pass"}
+    assert proof["switches"][SWITCH]["ports"] is not None
+    assert run.output.count("RoCE v2 (UDP 4791)") == 4
+    assert set(run.changed.values()) == {0}
+
+
+@pytest.mark.slow
+def test_tos_26_for_106_is_named_from_a_peer_outside_the_limit_with_its_port_taken(good):
+    good.set_cm("host1", mode=2, tos=26)
+    stale = [
+        good.ssh("host2", f"timeout 300 ib_write_bw -d rxe0 {path} >/dev/null 2>&1 & echo $!")
+        for path in ("-x 3", "-R")
+    ]
+    start_traffic(good, "--limit", "host1").wait()
+
+    proof, rows = read_proof(good)
+    assert faults(rows) == {("host1", "gid"): None, ("host1", "cm"): "dscp_as_tos"}
+    assert rows["host1", "cm"]["dscp"]["forward"] == {"sent": [6], "arrived": [6]}
+    assert "Set it to 106" in rows["host1", "cm"]["detail"]
+    assert proof["nodes"] == {"host1": "fail"}
+    assert sorted(good.ssh("host2", "pgrep -x timeout").split()) == sorted(stale)
+
+
+@pytest.mark.slow
+def test_a_router_that_rewrites_dscp_one_way_is_named(good):
+    good.ssh(SWITCH, REWRITE)
+    proof, rows = traffic(good)
+
+    assert set(faults(rows).values()) == {"dscp_rewritten"} and len(rows) == 4
+    for (client, path), row in rows.items():
+        assert "from host1:rxe0/1 to host2:rxe0/1" in row["detail"], path
+        rewritten, kept = ("forward", "reverse") if client == "host1" else ("reverse", "forward")
+        assert row["dscp"] == {rewritten: {"sent": [26], "arrived": [0]}, kept: {"sent": [26], "arrived": [26]}}
+    assert proof["verdict"] == "fail"
+
+
+@pytest.mark.slow
+def test_a_path_mtu_too_small_for_the_rdma_mtu_is_named(good):
+    for host in HOSTS:
+        good.ssh(host, "ip link set eth1 mtu 9000")
+    good.ssh(SWITCH, "ip link set swp1 mtu 9000 && ip link set swp2 mtu 1500")
+    proof, rows = traffic(good, "--limit", "host1", roce_verify_timeout=15)
+
+    assert faults(rows) == {("host1", "gid"): "path_mtu", ("host1", "cm"): "path_mtu"}
+    assert "RDMA MTU 4096" in rows["host1", "cm"]["detail"]
+    assert proof["verdict"] == "fail"
+
+
+@pytest.mark.slow
+def test_without_tcpdump_the_wire_is_unknown(good):
+    good.ssh("host2", 'rm "$(command -v tcpdump)"')
+    proof, rows = traffic(good, "--limit", "host1", roce_verify_paths="cm")
+
+    assert (proof["verdict"], proof["evidence"], faults(rows)) == (
+        "unknown",
+        "traffic",
+        {("host1", "cm"): "no_capture"},
+    )
+    assert "host2: tcpdump is not installed" in rows["host1", "cm"]["detail"]
+
+
+@pytest.mark.slow
+def test_a_server_that_nobody_collects_ends_by_itself(good):
+    end = {"id": "one", "device": "rxe0", "path": "cm", "address": ADDRESSES["host2"], "peer": ADDRESSES["host1"]}
+    result = good.module("host2", "roce_probe", {"listen": [end], "lifetime": 20})["host2"]
+
+    assert result["listen"]["one"]["tcp_port"] == 18515
+    running = "pgrep -c -x 'ib_write_bw|tcpdump'"
+    assert good.ssh("host2", running) == "2"
+    wait_until(lambda: good.run("host2", running).stdout.strip() == "0", "the server and its capture to end", 60)
+
+
+@pytest.mark.slow
+def test_the_drill_runs_and_restores(good):
+    run = good.playbook("cm_mode_drill", roce_drill_pair="host1,host2", **open_window())
+
+    (path,) = good.evidence.glob("drill-*/drill.json")
+    lessons = json.loads(path.read_text())["lessons"]
+    assert [(item["phase"], item["test"].rpartition(":")[2], item["observed"]) for item in lessons] == [
+        ("before", "gid", "RoCE v2 (UDP 4791)"),
+        ("before", "gid_v1", "no connection"),
+        ("before", "cm", "RoCE v2 (UDP 4791)"),
+        ("v1", "gid", "RoCE v2 (UDP 4791)"),
+        ("v1", "cm", "no connection"),
+        ("restored", "gid", "RoCE v2 (UDP 4791)"),
+        ("restored", "cm", "RoCE v2 (UDP 4791)"),
+    ]
+    assert [good.cm(host) for host in HOSTS] == [(2, 106), (2, 106)]
+    assert "already at RoCE v1" not in run.output
+    assert "rdmaops" not in good.ssh("host1", "systemctl list-timers --no-legend")
