@@ -18,7 +18,7 @@ Outcome = tuple[int, str, str]
 Tool = Callable[["Machine", list[str], str], Optional[Outcome]]
 
 # Each holds a PLUGIN. Earlier ones are asked first; later ones' files win.
-MODULES = ("lab.sim.kernel", "lab.sim.tools", "lab.sim.systemd", "lab.sim.switch")
+MODULES = ("lab.sim.nic.plugin", "lab.sim.kernel", "lab.sim.tools", "lab.sim.systemd", "lab.sim.switch")
 
 
 class Plugin(NamedTuple):

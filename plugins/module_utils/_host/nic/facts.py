@@ -1,0 +1,134 @@
+"""What a snapshot holds about a NIC, and what a plan would make of it. docs/nic-settings.md gives the shape."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any, Callable
+
+from ..._errors import FabricError, Unsupported, describe
+from ..._io import System
+from ..ports import Port
+from . import dcb
+from .classes import Buffers, Ets
+from .drivers import DCBX, DSCP, ECN, FIRMWARE, MTU, TRAFFIC_CLASS
+from .dscp import Dscp, table_for
+from .ecn import read_all
+from .firmware import port_values
+from .link import CableLength, Dcbx, FlowControl, Mtu
+from .netdev import Netdev, nvidia_function
+from .registers import RoceAccl
+from .traffic_class import TrafficClass
+
+Facts = dict[str, Any]
+_PLAIN_PARTS = ("mtu", "flow_control", "ets", "buffers", "cable_length", "roce_accl")
+_PARTS = (*_PLAIN_PARTS, "dscp", "trust_register", "dcbx", "ecn", "traffic_class", "firmware", "counters")
+_COUNTER = re.compile(
+    r"^\s*(\w*(?:prio|pause|pfc|xon|xoff|discard|out_of_buffer|crc|ecn)[\w.]*): ([0-9]+)$", re.MULTILINE
+)
+
+
+def nic_facts(system: System, port: Port, counters: bool = True, firmware: bool = True) -> Facts:
+    """The first NIC's facts. Those of a bond's other members are under `other_members`."""
+    members = [_netdev_facts(system, port, nic.netdev, counters, firmware) for nic in port.nics]
+    return {
+        **(members[0] if members else _netdev_facts(system, port, None, False, False)),
+        "other_members": members[1:],
+    }
+
+
+def _netdev_facts(system: System, port: Port, netdev: str | None, counters: bool, firmware: bool) -> Facts:
+    facts: Facts = {"netdev": netdev, "port": port.target, "bond": None, "pci": port.pci, "driver": port.driver}
+    facts.update(family="generic", ofed=port.ofed, vf=port.vf, **dict.fromkeys(_PARTS), errors={}, unsupported={})
+
+    def record(part: str, read: Callable[[], Any]) -> None:
+        try:
+            facts[part] = read()
+        except (FabricError, OSError) as error:
+            # A tool that is missing, or a lockdown, hides a value that the NIC does have.
+            hidden = not isinstance(error, Unsupported) or re.search("installed|lockdown|mount debugfs", str(error))
+            reason = "needs root: run it with become" if isinstance(error, PermissionError) else describe(error)
+            facts["errors" if hidden else "unsupported"][part] = reason
+
+    record("traffic_class", lambda: {"tos": TrafficClass(system).read(port.target)})
+    try:
+        if netdev is None:
+            raise Unsupported(f"the netdev of {port.target} is in another network namespace")
+        nic = Netdev(system, netdev)
+    except FabricError as error:
+        facts["errors"].update({part: str(error) for part in _PARTS if part != "traffic_class"})
+        return facts
+    facts.update(family=nic.driver.family, bond=nic.bond, pci=nic.pci)
+    dscp = Dscp(system)
+    readers: dict[str, Callable[[], Any]] = {
+        "mtu": lambda: Mtu(system).read(nic.name),
+        "dscp": lambda: _dscp_fact(dscp.read(nic.name)),
+        "trust_register": lambda: dscp.register(nic),
+        "flow_control": lambda: FlowControl(system).read(nic.name),
+        "ets": lambda: Ets(system).read(nic.name),
+        "buffers": lambda: Buffers(system).read(nic.name),
+        "cable_length": lambda: CableLength(system).read(nic.name),
+        "dcbx": lambda: _dcbx_fact(Dcbx(system).read(nic.name)),
+        "ecn": lambda: read_all(nic),
+    }
+    if firmware:
+        readers["roce_accl"] = lambda: RoceAccl(system).read(nic.name)
+        readers["firmware"] = lambda: port_values(system, nvidia_function(nic))
+    if counters:
+        readers["counters"] = lambda: _counters(nic)
+    for part, read in readers.items():
+        record(part, read)
+    return facts
+
+
+def _counters(nic: Netdev) -> dict[str, int]:
+    text = dcb.ask(nic, ["ethtool", "-S", nic.name], "counters", also_absent=("no stats",))
+    return {name: int(value) for name, value in _COUNTER.findall(text)}
+
+
+def _dscp_fact(value: Mapping[str, Any]) -> Facts:
+    several = {dscp: item for dscp, item in value["map"].items() if isinstance(item, list)}
+    table = {**value["map"], **{dscp: max(priorities) for dscp, priorities in several.items()}}
+    return {"trust": value["trust"], "map": table, **({"ambiguous": several} if several else {})}
+
+
+def _dcbx_fact(flags: list[str]) -> Facts:
+    return {"owner": "host" if "host" in flags else "firmware", "flags": flags}
+
+
+def project_nic(facts: Facts, step: Mapping[str, Any]) -> Facts:
+    """The facts after one step of a plan. A step for another port changes nothing."""
+    others = [project_nic(member, step) for member in facts.get("other_members", [])]
+    return {
+        **facts,
+        **_changes(facts, step["setting"], step["target"], step["after"]),
+        **({"other_members": others} if others else {}),
+    }
+
+
+def _changes(facts: Facts, setting: str, target: str, after: Any) -> Facts:
+    part = setting.partition(".")[2]
+    if setting == TRAFFIC_CLASS:
+        return {"traffic_class": {"tos": after}} if target == facts.get("port") else {}
+    if setting == FIRMWARE:
+        pci, name = target.split("/")
+        rows = facts["firmware"] if pci[:-1] == (facts.get("pci") or "")[:-1] else None
+        return (
+            {
+                "firmware": {
+                    stem: {**row, "next_boot": after} if row["name"] == name else row for stem, row in rows.items()
+                }
+            }
+            if rows
+            else {}
+        )
+    if not setting.startswith("nic.") or target not in (facts["netdev"], setting == MTU and facts.get("bond")):
+        return {}
+    if setting == DSCP:
+        fact = _dscp_fact({**after, "map": table_for(after)})
+        return {"dscp": fact, "trust_register": facts["trust_register"] and after["trust"]}
+    if setting == DCBX:
+        return {"dcbx": _dcbx_fact(after)}
+    if setting.startswith(f"{ECN}."):
+        return {"ecn": {**(facts["ecn"] or {}), part.partition(".")[2]: after}}
+    return {part: after} if part in _PLAIN_PARTS else {}

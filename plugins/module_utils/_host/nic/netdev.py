@@ -1,0 +1,132 @@
+"""One network interface as the settings see it, and what they share."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+from ..._change.setting import Key, Setting
+from ..._errors import FabricError, InvalidInput, Unsupported
+from ..._io import System
+from ..gids import read_gids
+from ..ports import Port, list_ports, physical_netdevs, read_nic
+from ..sysfs import NET, attribute, entries, link_name
+from .drivers import BY_NAME, GENERIC, MLX5
+
+PCI_ADDRESS = r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]"
+# How long a link and its GIDs may take to come back. 400G optics can train for most of a minute.
+RETURN_SECONDS = 90
+# The carrier drops a moment after the write that bounces it has returned.
+_DROP_SECONDS = 1
+
+
+class Netdev:
+    def __init__(self, system: System, name: str) -> None:
+        # The name may come from a record that a user handed in, and goes into paths and command lines.
+        if not re.fullmatch(r"[^-./\s\0][^/\s\0]{0,14}", name):
+            raise InvalidInput(f"{name!r} is not the name of a network interface; give one such as eth1")
+        self.system = system
+        self.name = name
+        self.path = f"{NET}/{name}"
+        if not system.exists(self.path):
+            raise Unsupported(f"there is no interface {name}; check that its driver is loaded")
+        self.hardware = read_nic(system, name)
+        self.driver = BY_NAME.get(self.hardware.driver or "", GENERIC)
+        self.pci = self.hardware.pci
+        self.is_vf = self.hardware.vf
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.hardware.driver})" if self.hardware.driver else self.name
+
+    @cached_property
+    def bond(self) -> str | None:
+        master = link_name(self.system, f"{self.path}/master")
+        return master if master and self.system.exists(f"{NET}/{master}/bonding") else None
+
+    def members(self) -> list[str]:
+        return (attribute(self.system, f"{self.path}/bonding/slaves") or "").split()
+
+    def uppers(self) -> list[str]:
+        """What sits on this interface, each after whatever it sits on."""
+        names = [name[len("upper_") :] for name in entries(self.system, self.path) if name.startswith("upper_")]
+        return [name for upper in names for name in (upper, *Netdev(self.system, upper).uppers())]
+
+    def has_carrier(self) -> bool:
+        return attribute(self.system, f"{self.path}/carrier") == "1"
+
+    def rdma_ports(self) -> list[Port]:
+        physical = physical_netdevs(self.system, self.name)
+        return [port for port in list_ports(self.system) if any(nic.netdev in physical for nic in port.nics)]
+
+    def rdma_device(self) -> str:
+        for port in self.rdma_ports():
+            return port.device
+        raise Unsupported(f"{self} has no RDMA device; load its RDMA driver")
+
+    def gids(self) -> set[tuple[str, int | None]]:
+        """Addresses and RoCE versions. An IPv6 address counts by its prefix, as a temporary one does not come back."""
+        return {
+            (gid["gid"][:19] + "::/64" if ":" in gid["address"] else gid["address"], gid["version"])
+            for port in self.rdma_ports()
+            for gid in read_gids(self.system, port)
+        }
+
+
+def nvidia_function(nic: Netdev) -> str:
+    """The PCI address that NVIDIA's firmware tools take."""
+    if nic.driver is not MLX5 or not nic.pci:
+        raise Unsupported(f"{nic} is not an NVIDIA NIC")
+    if nic.is_vf:
+        raise Unsupported(f"{nic} is a virtual function; use its physical function")
+    return nic.pci
+
+
+def vendor_tool(system: System, *names: str) -> str:
+    for name in names:
+        if system.which(name):
+            return name
+    raise Unsupported(f"neither {' nor '.join(names)} is installed; install mstflint")
+
+
+class NicSetting(Setting):
+    """A setting whose target is a netdev, and whose consequences are in its driver's table."""
+
+    def __init__(self, system: System) -> None:
+        self.system = system
+        self._netdevs: dict[str, Netdev] = {}
+
+    def nic(self, target: str) -> Netdev:
+        if target not in self._netdevs:
+            self._netdevs[target] = Netdev(self.system, target)
+        nic = self._netdevs[target]
+        if self.name in nic.driver.lacks:
+            raise Unsupported(f"{nic} has no {self.name.partition('.')[2].replace('_', ' ')} setting")
+        return nic
+
+    def disruptive(self, target: str, before: Any, after: Any) -> str | None:
+        return self.nic(target).driver.interrupts.get(self.name)
+
+    def side_effects(self, target: str, before: Any, after: Any) -> list[Key]:
+        # A rollback goes through the journal backwards, and so restores these in their writing order.
+        return [Key(name, target) for name in reversed(self.nic(target).driver.overwrites.get(self.name, ()))]
+
+    @contextlib.contextmanager
+    def interruption(self, nic: Netdev, before: Any, after: Any) -> Iterator[None]:
+        """Around a write: if it interrupts a live link, wait for the carrier and the GIDs to come back."""
+        if not (self.disruptive(nic.name, before, after) and nic.has_carrier()):
+            yield
+            return
+        gids = nic.gids()
+        try:
+            yield
+        finally:
+            # Also after a refusal, which may follow the bounce: the next write must not meet a link that is down.
+            self.system.wait_until(lambda: not nic.has_carrier(), _DROP_SECONDS)
+            back = self.system.wait_until(lambda: nic.has_carrier() and gids <= nic.gids(), RETURN_SECONDS, 1)
+        if not back:
+            lost = ", ".join(sorted({address for address, version in gids - nic.gids()}))
+            missing = f"no GID for {lost}" if nic.has_carrier() else "no carrier"
+            raise FabricError(f"{nic.name} has {missing} after {RETURN_SECONDS} s; check its link and its addresses")

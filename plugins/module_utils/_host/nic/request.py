@@ -1,0 +1,135 @@
+"""From wishes to the engine's wants: in each driver's order, and without what a port cannot do."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+from ..._change.setting import Key, Want
+from ..._errors import FabricError, InvalidInput, Unsupported
+from ..._io import System
+from ..ports import Port
+from ..sysfs import number
+from .classes import least_lossless_buffer
+from .drivers import BUFFERS, CABLE_LENGTH, DCBX, ECN, FIRMWARE, FLOW_CONTROL, MTU, QOS_ORDER, ROCE_ACCL, ROCE_ENABLE
+from .ecn import PARAMETERS
+from .firmware import Firmware
+from .netdev import Netdev, nvidia_function
+from .settings import nic_settings
+
+_ORDER = (ROCE_ENABLE, *QOS_ORDER, *(f"{ECN}.{parameter}" for parameter in PARAMETERS), ROCE_ACCL)
+_NEED_HOST_DCBX = frozenset(QOS_ORDER) - {DCBX, MTU}
+
+
+def netdevs_of(system: System, ports: Iterable[Port]) -> list[Netdev]:
+    return [Netdev(system, name) for name in dict.fromkeys(nic.netdev for port in ports for nic in port.nics)]
+
+
+class Request:
+    def __init__(self, system: System) -> None:
+        self.system = system
+        self.settings = {setting.name: setting for setting in nic_settings(system)}
+        self.not_applied: list[dict[str, Any]] = []
+        self._wants: dict[Key, Any] = {}
+
+    @property
+    def wants(self) -> list[Want]:
+        return [Want(*key, value) for key, value in self._wants.items()]
+
+    def skip(self, setting: str, target: str, reason: str, required: bool) -> None:
+        for entry in self.not_applied:
+            # One missing interface is one fact, however many parameters it would have held.
+            if (entry["target"], entry["reason"]) == (target, reason) and setting.startswith(ECN):
+                entry.update(setting=ECN, required=entry["required"] or required)
+                return
+        self.not_applied.append({"target": target, "setting": setting, "reason": reason, "required": required})
+
+    def add(self, setting: str, target: str, wish: Any, required: bool) -> tuple[Any, Any] | None:
+        """Want a value, if the target can take it. Gives the value now and afterwards."""
+        handler = self.settings[setting]
+        try:
+            current = handler.read(target)
+            goal = handler.resolve(target, wish, current)
+        except InvalidInput:
+            raise
+        except FabricError as error:
+            self.skip(setting, target, str(error), required)
+            return None
+        self._wants[Key(setting, target)] = wish
+        return current, goal
+
+    def add_netdev(self, nic: Netdev, wishes: Mapping[str, Any], required: Collection[str]) -> None:
+        """`required` names the settings that must not be left out, except on a VF: its PF decides for it."""
+        values: dict[str, tuple[Any, Any]] = {}
+        obstacle = self._obstacle(nic, wishes)
+        for setting in _ORDER:
+            needed = setting in required and not (nic.is_vf and setting not in (MTU, ROCE_ENABLE))
+            if setting not in wishes:
+                if not (obstacle and setting in _NEED_HOST_DCBX):
+                    self._preserve(nic, setting, values)
+            elif obstacle and setting in _NEED_HOST_DCBX:
+                self.skip(setting, nic.name, obstacle, needed)
+            else:
+                # A member's MTU is its bond's.
+                target = (nic.bond if setting == MTU else None) or nic.name
+                found = self.add(setting, target, wishes[setting], needed)
+                values.update({setting: found} if found else {})
+        if nic.driver.buffer_cell and BUFFERS in values:
+            self._check_headroom(nic, nic.driver.buffer_cell, values)
+
+    def add_firmware(self, nic: Netdev, values: Mapping[str, object]) -> None:
+        try:
+            self.add_firmware_at(nvidia_function(nic), values)
+        except Unsupported as error:
+            self.skip(FIRMWARE, nic.name, str(error), not nic.is_vf)
+
+    def add_firmware_at(self, pci: str, values: Mapping[str, object]) -> None:
+        firmware = self.settings[FIRMWARE]
+        if isinstance(firmware, Firmware):
+            self._wants.update({want.key: want.value for want in firmware.wants(pci, values)})
+
+    def _obstacle(self, nic: Netdev, wishes: Mapping[str, Any]) -> str | None:
+        """Why the driver would answer every QoS write with EINVAL."""
+        if not (nic.driver.needs_host_dcbx and _NEED_HOST_DCBX.intersection(wishes)):
+            return None
+        if nic.bond and not nic.driver.works_in_bond:
+            return f"{nic} refuses QoS changes while it is in {nic.bond}; set them before it joins the bond"
+        dcbx = self.settings[DCBX]
+        try:
+            flags = dcbx.read(nic.name)
+            flags = dcbx.resolve(nic.name, wishes[DCBX], flags) if DCBX in wishes else flags
+        except Unsupported as error:
+            return str(error)
+        if {"host", "ieee"} <= set(flags):
+            return None
+        return f"{nic} takes QoS settings only while the host owns DCBX in IEEE mode; add dcbx: host"
+
+    def _preserve(self, nic: Netdev, setting: str, values: Mapping[str, tuple[Any, Any]]) -> None:
+        """An option left out leaves its setting alone, even where another write would overwrite it."""
+        if "host" not in values.get(DCBX, ((), ["host"]))[1]:
+            return
+        if any(
+            setting in nic.driver.overwrites.get(name, ()) and not self.settings[name].same(*pair)
+            for name, pair in values.items()
+        ):
+            with contextlib.suppress(Unsupported):
+                self._wants[Key(setting, nic.name)] = self.settings[setting].read(nic.name)
+
+    def _check_headroom(self, nic: Netdev, cell: int, values: Mapping[str, tuple[Any, Any]]) -> None:
+        """The driver's own test, whose failure would come as ENOMEM, and after the link has bounced."""
+
+        def both(setting: str) -> tuple[Any, Any]:
+            return values.get(setting) or (self.settings[setting].read(nic.name),) * 2
+
+        (before, buffers), flow = values[BUFFERS], both(FLOW_CONTROL)
+        gigabits = (number(self.system, f"{nic.path}/speed") or 0) // 1000
+        least = least_lossless_buffer(both(CABLE_LENGTH)[1], gigabits, both(MTU)[1], cell)
+        # The buffers are written while the old PFC priorities still hold.
+        for priority in sorted({*flow[1]["pfc"], *(flow[0]["pfc"] if before != buffers else ())}):
+            buffer = buffers["prio_buffer"][priority]
+            if buffers["sizes"][buffer] < least:
+                raise InvalidInput(
+                    f"buffers: lossless priority {priority} of {nic.name} is in buffer {buffer}, which has "
+                    f"{buffers['sizes'][buffer]} bytes; for this speed, cable and MTU give it {least + cell} or more"
+                )

@@ -1,0 +1,175 @@
+"""What a profile asks of each NIC."""
+
+from __future__ import annotations
+
+import ipaddress
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from ..._change.setting import Want
+from ..._errors import InvalidInput
+from ..._io import System
+from ..._profile import Profile, parse_tos
+from ..._values import clean, to_bool, to_list
+from ..network import read_links
+from ..ports import Port
+from .drivers import DCBX, DSCP, ECN, ETS, FLOW_CONTROL, MTU, ROCE_ACCL, ROCE_ENABLE, TRAFFIC_CLASS
+from .ecn import PER_PRIORITY
+from .firmware import parse_firmware
+from .link import PAUSE_OFF
+from .netdev import Netdev
+from .options import ECN_OPTIONS, QOS_OPTIONS, Wishes, given, parse_accl, parse_ecn, parse_qos
+from .request import Request, netdevs_of
+
+SETTINGS_KEYS = ("qos", "ecn", "traffic_class", "firmware", "roce_enable", "roce_accl")
+KEEP = "keep"
+_PREFIX = "roce_host_settings."
+_FACTORY_CNP_DSCP = 48
+
+
+def profile_ets(profile: Profile) -> dict[str, list[Any]]:
+    """Class 1 for RoCE and class 0 for the rest share the link evenly; CNPs go first, in class 2.
+
+    The classes are numbered without gaps, because bnxt_en and ice take no others.
+    """
+    classes = {profile.cnp_priority: 2, profile.priority: 1}
+    return {
+        "prio_tc": [classes.get(priority, 0) for priority in range(8)],
+        "tsa": ["ets", "ets"] + ["strict"] * 6,
+        "bandwidth": [50, 50] + [0] * 6,
+    }
+
+
+def _derived(nic: Netdev, profile: Profile) -> Wishes:
+    wishes: Wishes = {
+        DSCP: {
+            "trust": "dscp",
+            "map": {str(profile.cnp_dscp): profile.cnp_priority, str(profile.dscp): profile.priority},
+        },
+        ETS: profile_ets(profile),
+        FLOW_CONTROL: {"pfc": [profile.priority] if profile.lossless else [], "pause": PAUSE_OFF},
+    }
+    if nic.driver.needs_host_dcbx:
+        wishes[DCBX] = "host"
+    if profile.mtu:
+        wishes[MTU] = profile.mtu
+    marks = {"cnp_dscp": profile.cnp_dscp, "cnp_priority": profile.cnp_priority}
+    ecn: dict[str, Any] = {
+        "mlx5": {**marks, **{side: {"include": [profile.priority]} for side in PER_PRIORITY}},
+        "bnxt": {**marks, "enabled": True, "roce_dscp": profile.dscp, "roce_priority": profile.priority},
+    }.get(nic.driver.family, {"enabled": True})  # type: ignore[assignment]
+    return {**wishes, **{f"{ECN}.{name}": value for name, value in ecn.items()}}
+
+
+def _required(profile: Profile) -> set[str]:
+    required = {MTU, DSCP, FLOW_CONTROL} if profile.lossless else {MTU}
+    # Left at the factory's mark, CNPs would miss the class that the switches keep for them.
+    if profile.cnp_dscp != _FACTORY_CNP_DSCP:
+        required.add(f"{ECN}.cnp_dscp")
+    return required
+
+
+def _is_keep(value: object) -> bool:
+    return isinstance(value, str) and clean(value).lower() == KEEP
+
+
+def _split_kept(section: object, name: str, known: Collection[str]) -> tuple[dict[str, Any], set[str]]:
+    """The options that were given, and the names of those to leave as they are."""
+    if _is_keep(section):
+        return {}, set(known)
+    options = given(section, name, known)
+    kept = {key for key, value in options.items() if _is_keep(value)}
+    return {key: value for key, value in options.items() if key not in kept}, kept
+
+
+def _overrides(settings: Mapping[str, Any]) -> tuple[Wishes, set[str]]:
+    """The wishes that the settings state, and the settings that the profile must leave alone."""
+    qos, qos_kept = _split_kept(settings.get("qos"), f"{_PREFIX}qos", QOS_OPTIONS)
+    ecn, ecn_kept = _split_kept(settings.get("ecn"), f"{_PREFIX}ecn", ECN_OPTIONS)
+    wishes = {**parse_qos(qos, f"{_PREFIX}qos."), **parse_ecn(ecn, f"{_PREFIX}ecn.")}
+    if settings.get("roce_enable") is not None:
+        if not to_bool(settings["roce_enable"], f"{_PREFIX}roce_enable"):
+            raise InvalidInput(
+                f"{_PREFIX}roce_enable: a profile needs RoCE on; turn it off with the roce_enable module"
+            )
+        wishes[ROCE_ENABLE] = {"enabled": True}
+    if settings.get("roce_accl") is not None:
+        wishes[ROCE_ACCL] = parse_accl(settings["roce_accl"], f"{_PREFIX}roce_accl")
+    ecn_kept.update(PER_PRIORITY if "priorities" in ecn_kept else ())
+    return wishes, {*(QOS_OPTIONS[option] for option in qos_kept), *(f"{ECN}.{option}" for option in ecn_kept)}
+
+
+def _merge(setting: str, derived: Any, stated: Any) -> Any:
+    if setting == DSCP and stated.get("trust") != "pcp":
+        return {**derived, **stated, "map": {**derived["map"], **stated["map"]}}
+    if setting == FLOW_CONTROL:
+        pausing = any(stated.get("pause", {}).values())
+        return {**derived, **({"pfc": []} if pausing and not derived["pfc"] else {}), **stated}
+    if setting == ETS:
+        return {
+            name: [old if new is None else new for old, new in zip(items, stated.get(name, items))]
+            for name, items in derived.items()
+        }
+    return stated
+
+
+def nic_wants(
+    system: System,
+    ports: Sequence[Port],
+    profile: Profile,
+    settings: Mapping[str, Any] | None = None,
+    devices: object = None,
+) -> tuple[list[Want], list[dict[str, Any]]]:
+    """The wants, and {target, setting, reason, required} for each thing that a port cannot do.
+
+    A VLAN gets the MTU if `devices` names it or it has an address in the profile's subnets.
+    """
+    settings = settings or {}
+    stated, kept = _overrides(settings)
+    firmware = parse_firmware(settings.get("firmware") or {}, f"{_PREFIX}firmware")
+    request = Request(system)
+    nics = netdevs_of(system, ports)
+    for nic in nics:
+        wishes = {setting: wish for setting, wish in _derived(nic, profile).items() if setting not in kept}
+        for setting, wish in stated.items():
+            wishes[setting] = _merge(setting, wishes[setting], wish) if setting in wishes else wish
+        request.add_netdev(nic, wishes, {*_required(profile), *stated})
+    mtu = stated.get(MTU, None if MTU in kept else profile.mtu)
+    for port in ports:
+        if not port.nics:
+            reason = f"the netdev of {port.target} is in another network namespace; set its QoS where it lives"
+            request.skip(FLOW_CONTROL, port.target, reason, profile.lossless and not port.vf)
+        if mtu:
+            add_upper_mtus(request, port, mtu, devices, profile.subnets)
+        _add_traffic_class(request, port, profile, settings.get("traffic_class"))
+    for nic in nics if firmware else ():
+        request.add_firmware(nic, firmware)
+    return request.wants, request.not_applied
+
+
+def _add_traffic_class(request: Request, port: Port, profile: Profile, stated: object) -> None:
+    if stated is None or stated is True:
+        request.add(TRAFFIC_CLASS, port.target, profile.tos, required=stated is True)
+    elif stated is False or clean(stated).lower() == "absent":
+        request.add(TRAFFIC_CLASS, port.target, None, required=False)
+    elif not _is_keep(stated):
+        request.add(TRAFFIC_CLASS, port.target, parse_tos(stated, f"{_PREFIX}traffic_class"), required=True)
+
+
+def add_upper_mtus(request: Request, port: Port, mtu: int, devices: object, subnets: Sequence[str] = ()) -> None:
+    """A VLAN does not follow its parent up. It may be for management, so only one that was pointed at is raised."""
+    system = request.system
+    uppers = [upper for upper in (Netdev(system, name) for name in port.uppers) if not upper.members()]
+    links = read_links(system) if uppers and subnets else {}
+    named = {clean(name) for item in to_list(devices) for name in to_list(item)}
+
+    def chosen(name: str) -> bool:
+        addresses = [ipaddress.ip_interface(text).ip for text in links.get(name, {}).get("addresses", [])]
+        return name in named or any(address in ipaddress.ip_network(net) for address in addresses for net in subnets)
+
+    for upper in uppers:
+        if any(map(chosen, (upper.name, *upper.uppers()))):
+            request.add(MTU, upper.name, mtu, required=True)
+        elif not subnets and request.settings[MTU].read(upper.name) < mtu:
+            reason = f"{upper.name} keeps its smaller MTU; if it carries RoCE, name it in devices or give its subnet"
+            request.skip(MTU, upper.name, reason, required=False)
