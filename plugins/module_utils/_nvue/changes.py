@@ -1,0 +1,98 @@
+"""The work of nvue_rollback, nvue_change and nvue_change_info."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from .._change.journal import OPEN
+from .._errors import FabricError, InvalidInput, Refused
+from .._io import System
+from .._values import clean
+from .._writer import run_change, run_change_info, run_rollback
+from .session import Session
+
+# What Ansible leaves of a password within a text, and of a text that is the password.
+_MASKS = re.compile(r"\*{8}|VALUE_SPECIFIED_IN_NO_LOG_PARAMETER")
+
+
+def roll_back(system: System, params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
+    session = Session(system, params)
+    session.committer.force = params["force"]
+    _check_record_nodes(params["records"] or [], session.node.name)
+    result: dict[str, Any] = {}
+    with session.reporting(result):
+        session.catch_up(check_mode)
+        _refuse_if_busy(session, params)
+        try:
+            result.update(run_rollback(session.node, params, check_mode, check_node=False))
+        except FabricError as error:
+            _save_restored(session, error.details, check_mode)
+            raise
+        _save_restored(session, result, check_mode)
+    return result
+
+
+def _check_record_nodes(records: list[Any], node: str) -> None:
+    for position, record in enumerate(records):
+        recorded = str(record.get("node", node))
+        if not re.fullmatch(".+".join(map(re.escape, _MASKS.split(recorded))), node):
+            raise InvalidInput(f"records[{position}] was recorded on {recorded}; roll it back there")
+
+
+def _refuse_if_busy(session: Session, params: Mapping[str, Any]) -> None:
+    """Before the journal says that a rollback has begun. A dry run costs nothing, as every read is kept."""
+    try:
+        steps = run_rollback(session.node, params, True, check_node=False)["plan"]
+    except FabricError as error:
+        steps = error.details.get("plan")
+    if not steps:
+        return
+    committer = session.committer
+    named = {clean(item.get("change_id")) for item in params["records"] or [params]}
+    if committer.journal and committer.own_waiting():
+        if committer.journal.change_id not in named:
+            raise Refused(f"change {committer.journal.change_id} awaits confirmation; confirm it or roll it back first")
+        # Rejecting our own revision commits nobody's edits.
+        return
+    committer.require_quiet()
+
+
+def _save_restored(session: Session, result: Mapping[str, Any], check_mode: bool) -> None:
+    """A reboot must not bring the change back."""
+    targets = [record["target"] for record in result.get("records", []) if record["outcome"].endswith("restored")]
+    if targets and not check_mode and result.get("state") != OPEN:
+        session.committer.save(targets)
+
+
+def change(system: System, params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
+    session = Session(system, params)
+    result: dict[str, Any] = {}
+    with session.reporting(result):
+        session.catch_up(check_mode)
+        journal = session.committer.journal
+        own = journal if journal and journal.change_id == clean(params["change_id"]) else None
+        if params["state"] == "open" and params["confirm_timeout"] and own and own.held and _is_live(session):
+            session.committer.warnings.append(
+                f"change {own.change_id} is already applied, and a switch's timer cannot be set afterwards; "
+                "its deadline stays as it was"
+            )
+            params = {**params, "confirm_timeout": None}
+        result.update(run_change(session.node, params, check_mode))
+    return result
+
+
+def _is_live(session: Session) -> bool:
+    session.committer.running()
+    return bool(session.committer.live_values())
+
+
+def change_info(system: System, params: Mapping[str, Any]) -> dict[str, Any]:
+    session = Session(system, params)
+    try:
+        session.catch_up(read_only=True)
+    except FabricError as error:
+        warning = f"the switch could not be read, so an open change may have been undone by now: {error}"
+        return {**run_change_info(session.node, params), "switch_error": str(error), "warnings": [warning]}
+    return {**run_change_info(session.node, params), "switch_error": None}

@@ -1,0 +1,43 @@
+"""A switch's snapshot as it would be after a plan, for auditing the plan before any write. Pure."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from .._change.plan import Step
+from .defaults import DEFAULT_MTU
+from .setting import NAME
+from .tables import describe_config, not_verifiable
+from .tree import path_of, with_values
+
+_ADVERTISED = {"priority": 3, "protocol_id": 4791, "selector": "UDP"}
+
+
+def planned_snapshot(snapshot: Mapping[str, Any], steps: Iterable[Step | Mapping[str, Any]]) -> dict[str, Any]:
+    """Operational views that the plan makes stale become null."""
+    planned = copy.deepcopy(dict(snapshot))
+    plan = (step.as_dict() if isinstance(step, Step) else step for step in steps)
+    values = {step["target"]: step["after"] for step in plan if step["setting"] == NAME}
+    if not values:
+        return planned
+    config = with_values(with_values({}, snapshot["config"]), values)
+    planned.update(describe_config(config, planned["ports"]))
+    planned["not_verifiable"] = not_verifiable(config, snapshot["virtual"])
+    for target, value in values.items():
+        path = path_of(target)
+        if path[2:] == ("link", "mtu") and path[1] in planned["ports"]:
+            for name in (path[1], *planned["ports"][path[1]]["members"]):
+                planned["ports"][name]["mtu"] = value or DEFAULT_MTU
+    if any("qos" in path_of(target) for target in values):
+        planned.update(operational=None, disagreements=[])
+        for port in planned["ports"].values():
+            port["status"] = None
+    if planned["roce"]["enabled"] != snapshot["roce"]["enabled"]:
+        planned["lldp_app_tlv"] = dict(_ADVERTISED) if planned["roce"]["enabled"] else None
+    if planned["startup"]:
+        # A confirmed change is saved.
+        differences = planned["startup"]["differences"]
+        planned["startup"]["differences"] = [item for item in differences if item["target"] not in values]
+    return planned

@@ -1,0 +1,210 @@
+"""NVUE through its REST API. It talks to the one host named: no proxy is used and no redirect followed."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import http.client
+import json
+import re
+import socket
+import ssl
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import quote
+
+from .._errors import FabricError, InvalidInput, describe
+from .._io import System
+from .transport import NoAnswer, Revision, Transport, parse_revision, parse_revisions
+from .tree import Tree, branch, get
+
+MAX_REPLY_BYTES = 64 * 2**20
+# The pauses before the second and third try of a read.
+_RETRY_PAUSES = (0.5, 1.5)
+_ADVICE = {
+    401: "check username and password, or get a new token",
+    403: "writing needs an account in the group nvapply, and the account cumulus must have changed its first password",
+}
+
+
+class Rejected(FabricError):
+    """The switch answered, and did not do it."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    host: str
+    port: int
+    username: str | None
+    password: str | None = field(repr=False)
+    token: str | None = field(repr=False)
+    validate_certs: bool
+    ca_file: str | None
+    timeout: int
+
+
+class Rest(Transport):
+    def __init__(self, system: System, endpoint: Endpoint) -> None:
+        self._system = system
+        self._endpoint = endpoint
+        self._tls = _tls_context(endpoint)
+        self._credential = (
+            endpoint.token or base64.b64encode(f"{endpoint.username}:{endpoint.password}".encode()).decode()
+        )
+
+    def _exchange(self, method: str, target: str, body: Tree | None) -> tuple[int, bytes]:
+        endpoint = self._endpoint
+        where = f"{endpoint.host} port {endpoint.port}"
+        headers = {
+            "Authorization": f"{'Bearer' if endpoint.token else 'Basic'} {self._credential}",
+            "Accept": "application/json",
+            "Content-Type": "application/json",
+        }
+        connection = http.client.HTTPSConnection(
+            endpoint.host, endpoint.port, timeout=endpoint.timeout, context=self._tls
+        )
+        try:
+            connection.request(
+                method, f"/nvue_v1{target}", None if body is None else json.dumps(body).encode(), headers
+            )
+            reply = connection.getresponse()
+            return reply.status, reply.read(MAX_REPLY_BYTES + 1)
+        except ssl.SSLCertVerificationError as error:
+            raise FabricError(
+                f"the certificate of {where} is not trusted ({error.verify_message}); give its issuer as ca_file and "
+                "use a name that it holds as host, or set validate_certs to false"
+            ) from None
+        except socket.timeout:
+            raise NoAnswer(f"{method} {target} timed out: {where} did not answer in {endpoint.timeout} s") from None
+        except (OSError, http.client.HTTPException) as error:
+            reason = self._scrub(describe(error))
+            raise NoAnswer(
+                f"{method} {target}: the connection to {where} failed ({reason}); check that the NVUE API is reachable"
+            ) from None
+        finally:
+            connection.close()
+
+    def _request(self, method: str, target: str, body: Tree | None = None) -> Tree:
+        status, data = self._exchange(method, target, body)
+        if len(data) > MAX_REPLY_BYTES:
+            raise FabricError(f"the reply to {method} {target} is above the limit of {MAX_REPLY_BYTES >> 20} MB")
+        reply = None
+        with contextlib.suppress(ValueError):
+            reply = json.loads(data or b"{}")
+        if 200 <= status < 300:
+            if not isinstance(reply, dict):
+                raise NoAnswer(f"the reply to {method} {target} is not NVUE's JSON; check host and port")
+            return reply
+        problem = f"{method} {target} gave HTTP {status}: {self._scrub(_complaint(reply, data))[:500]}"
+        if status >= 500:
+            raise NoAnswer(f"{problem}; check that nvued is running on the switch")
+        advice = "redirects are not followed, so give the switch's own address" if status < 400 else _ADVICE.get(status)
+        raise Rejected(f"{problem}; {advice}" if advice else problem, status)
+
+    def _scrub(self, text: str) -> str:
+        """A proxy may echo the header, and Ansible does not know the password in its encoded form."""
+        return text.replace(self._credential, "********")
+
+    def _read(self, target: str) -> Tree:
+        for pause in _RETRY_PAUSES:
+            with contextlib.suppress(NoAnswer):
+                return self._request("GET", target)
+            self._system.sleep(pause)
+        return self._request("GET", target)
+
+    def _read_if_there(self, target: str) -> Tree:
+        try:
+            return self._read(target)
+        except Rejected as error:
+            if error.status != 404:
+                raise
+            return {}
+
+    def config(self, revision: str) -> Tree:
+        # Only the root honours filled=false.
+        return self._read(f"/?rev={_escaped(revision)}&filled=false")
+
+    def show(self, *path: str, include: Sequence[str] = ()) -> Tree:
+        query = f"?include={','.join(include)}" if include else ""
+        return self._read_if_there(f"/{'/'.join(map(_escaped, path))}{query}")
+
+    def revisions(self) -> dict[str, Revision]:
+        return parse_revisions(self._read_if_there("/revision"))
+
+    def revision(self, revision_id: str) -> Revision:
+        return parse_revision(revision_id, self._read_if_there(f"/revision/{_escaped(revision_id)}"))
+
+    def shared_edits(self) -> list[Tree]:
+        return []
+
+    def create(self) -> str:
+        created = list(self._request("POST", "/revision"))
+        if len(created) != 1:
+            raise FabricError("the switch did not name the revision that it created; check that it runs NVUE")
+        return created[0]
+
+    def stage(self, revision_id: str, patch: Tree) -> str:
+        self._request("PATCH", f"/?rev={_escaped(revision_id)}", patch)
+        return revision_id
+
+    def staged(self, revision_id: str) -> list[Tree]:
+        patch = self._read(f"/?rev={_escaped(revision_id)}&diff=applied&filled=false")
+        patch.pop("header", None)
+        return [patch] if patch else []
+
+    def apply(self, revision_id: str, message: str, confirm: int | None, accept_warnings: bool) -> Revision:
+        # No answer to `confirm` is supplied: that would remove the safety window.
+        prompts = {"ays": "ays_yes" if accept_warnings else "ays_no", "ignore_fail": "ignore_fail_no"}
+        body: Tree = {"state": "apply", "auto-prompt": prompts}
+        if confirm:
+            body["state-controls"] = {"confirm": confirm}
+        try:
+            return self._set_state(revision_id, {**body, "message": message})
+        except Rejected as error:
+            # Early releases may not know the key.
+            if error.status != 400 or "message" not in str(error):
+                raise
+        return self._set_state(revision_id, body)
+
+    def answer(self, revision_id: str, answer: str) -> Revision:
+        return self._set_state(revision_id, {"state": answer})
+
+    def _set_state(self, revision_id: str, body: Tree) -> Revision:
+        return parse_revision(revision_id, self._request("PATCH", f"/revision/{_escaped(revision_id)}", body))
+
+    def discard(self, revision_id: str) -> None:
+        self._request("DELETE", f"/revision/{_escaped(revision_id)}")
+
+    def save(self) -> None:
+        self._set_state("applied", {"state": "save"})
+
+
+def _escaped(part: str) -> str:
+    return quote(part, safe="")
+
+
+def _tls_context(endpoint: Endpoint) -> ssl.SSLContext:
+    try:
+        context = ssl.create_default_context(cafile=endpoint.ca_file)
+    except OSError as error:
+        raise InvalidInput(
+            f"ca_file: {endpoint.ca_file} cannot be used ({describe(error)}); give a PEM file on the machine that "
+            "runs this module"
+        ) from None
+    if not endpoint.validate_certs:
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE
+    return context
+
+
+def _complaint(reply: Any, data: bytes) -> str:
+    if not isinstance(reply, dict):
+        return " ".join(re.sub(r"<[^>]*>", " ", data[:8192].decode("utf-8", "replace")).split()) or "no reason given"
+    errors = get(reply, "validation", "selected_errors")
+    details = [f"{get(item, 'instanceLocation')}: {get(item, 'error')}" for item in errors or []]
+    return "; ".join([str(branch(reply).get("detail") or reply.get("title") or "no reason given"), *details])
