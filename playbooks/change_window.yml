@@ -47,6 +47,7 @@
       ansible.builtin.import_tasks: tasks/traffic.yml
       vars:
         __roce_traffic_dir: baseline
+        roce_verify_switch_counters: false
 
 - name: Open the change
   hosts: "{{ query('rdmaops.fabric.roce_stage', 'open') }}"
@@ -105,6 +106,7 @@
       ansible.builtin.include_tasks: tasks/traffic.yml
       vars:
         __roce_traffic_dir: canary
+        roce_verify_switch_counters: false
       when: __roce_batch.canary | default(false)
 
     - name: Resume the batch

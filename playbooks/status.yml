@@ -10,7 +10,7 @@
         step: status
 
 - name: Report
-  hosts: all:localhost
+  hosts: "{{ query('rdmaops.fabric.roce_stage', 'everything') + ['all', 'localhost'] }}"
   gather_facts: false
   tasks:
     - name: List each node's state

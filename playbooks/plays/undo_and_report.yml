@@ -36,7 +36,7 @@
 
 # These tasks touch no node. The wide pattern makes them run, and fail, even if no node was in reach.
 - name: Report
-  hosts: all:localhost
+  hosts: "{{ query('rdmaops.fabric.roce_stage', 'everything') + ['all', 'localhost'] }}"
   gather_facts: false
   tasks:
     - name: Write the report

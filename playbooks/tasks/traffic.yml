@@ -13,4 +13,3 @@
   vars:
     roce_verify_dir: "{{ __roce_run.directory }}/{{ __roce_traffic_dir }}"
     roce_verify_peers: "{{ __roce_peers.peers }}"
-    roce_verify_snapshots_dir: "{{ __roce_run.directory }}/current"

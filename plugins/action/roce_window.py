@@ -11,6 +11,7 @@ from ..module_utils._change.journal import ROLLBACK_INCOMPLETE, timestamp
 from ..module_utils._errors import FabricError, InvalidInput
 from ..plugin_utils.action import FabricAction, say
 from ..plugin_utils.inventory import GROUPS, HOST, SUBNET_MANAGER, SWITCH
+from ..plugin_utils.verify.table import proof_lines
 from ..plugin_utils.window import hooks, outcome, proof, rollout, start, status, undoing
 from ..plugin_utils.window.clock import read_clock
 from ..plugin_utils.window.gates import some
@@ -139,6 +140,8 @@ class ActionModule(FabricAction):
 
     def _judge_traffic(self, run: Run) -> None:
         proof.judge_traffic(self.ledger, run)
+        verification = proof.load(run, proof.FINAL)
+        say(proof_lines(verification, most=40) if verification["rows"] else [])
 
     def _judge_readback(self, run: Run) -> None:
         proof.judge_readback(self.ledger, run, self.variables)

@@ -43,7 +43,8 @@ from ..plugin_utils.inventory import GROUPS, HOST, SWITCH
 from ..plugin_utils.window.ledger import Ledger
 from ..plugin_utils.window.stages import batches_for
 
-_GROUP_STAGES = {"roce": (SWITCH, HOST), "everything": tuple(GROUPS)}
+# Hosts first, since variables of the whole run are read from the first node.
+_GROUP_STAGES = {"roce": (HOST, SWITCH), "everything": tuple(GROUPS)}
 
 
 class LookupModule(LookupBase):  # type: ignore[misc]

@@ -8,7 +8,7 @@ DOCUMENTATION = r"""
 module: roce_snapshot
 short_description: Save a node's snapshot on the controller
 description:
-  - Runs the facts modules that the node's groups call for, and saves the result with the node's intent as one JSON file.
+  - Runs the facts modules that the node's groups call for, and saves the result and the node's intent as JSON.
   - It changes nothing on the node, and saves the file in check mode too.
   - A node that cannot be read or reached gets a file that says why.
 options:

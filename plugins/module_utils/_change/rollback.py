@@ -111,7 +111,7 @@ def rollback_records(node: Node, records: Sequence[object], options: UndoOptions
         _merge_repeats([changes[change_id] for change_id, journal in journals.items() if journal is None])
         pretended: dict[Key, Any] = {}
         age = {change_id: journal.sequence if journal else 0 for change_id, journal in journals.items()}
-        for change_id in sorted(reversed(changes), key=age.__getitem__, reverse=True):
+        for change_id in sorted(changes, key=age.__getitem__)[::-1]:
             undo = _Undo(node, change_id, journals[change_id], options, undone, pretended)
             undo.run(list(changes[change_id].values()))
     return undone

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Callable
 
 from ...module_utils._change.journal import OPEN
@@ -52,7 +53,10 @@ def plan_window(ledger: Ledger, run: Run, variables: Variables, variables_of: Ca
 
     before = audit_with_waivers(nodes, variables)
     write_json(ledger.directory / "audit-before.json", before, compact=True)
-    checked = [gates.preflight_gate(run.path("before"), run.kinds), _consent_gate(writes, variables)]
+    checked = [
+        gates.preflight_gate(run.path("before"), run.kinds),
+        gate("consent", ". ".join(lacking_consent(writes, variables_of)) or None, "none is lacking"),
+    ]
     if variables("roce_plan_digest", None) is not None:
         checked.append(_approval_gate(run, writes, clean(variables("roce_plan_digest", None))))
     if writes and not run.halts:
@@ -93,10 +97,24 @@ def _obstacles(run: Run, nodes: Nodes, writes: Writes) -> list[str]:
     return reasons
 
 
-def _consent_gate(writes: Writes, variables: Variables) -> Gate:
-    steps = (Step(**{**step, "target": f"{name} {step['target']}"}) for name in writes for step in writes[name])
-    given = flag(variables, "roce_allow_disruption"), flag(variables, "roce_allow_irreversible")
-    return gate("consent", ". ".join(missing_consent(steps, *given, prefix="roce_")) or None, "none is lacking")
+def lacking_consent(writes: Writes, variables_of: Callable[[str], Variables], undoing: bool = False) -> list[str]:
+    """Each node's own variables count, as they will when it is written."""
+    steps = []
+    for name, its in writes.items():
+        marked = [Step(**step) for step in its if step["disruptive"] or step["irreversible"]]
+        if marked:
+            disruption = flag(variables_of(name), "roce_allow_disruption")
+            loss = undoing or flag(variables_of(name), "roce_allow_irreversible")
+            steps += [
+                replace(
+                    step,
+                    target=f"{name} {step.target}",
+                    disruptive=step.disruptive and not disruption,
+                    irreversible=step.irreversible and not loss,
+                )
+                for step in marked
+            ]
+    return missing_consent(steps, False, False, prefix="roce_")
 
 
 def _approval_gate(run: Run, writes: Writes, approved: str) -> Gate:

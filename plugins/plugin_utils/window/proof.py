@@ -24,34 +24,23 @@ def load(run: Run, stage: str) -> Verification:
     return read_json_if_present(run.path(stage) / "verify.json") or {"nodes": {}, "rows": []}
 
 
-def _troubles(verification: Verification) -> dict[str, dict[tuple[str, str], str]]:
-    """For each host, the rows that did not pass, by path and end: the pairs differ between stages."""
-    troubles: dict[str, dict[tuple[str, str], str]] = {}
-    for row in verification["rows"]:
-        if row["verdict"] != "pass":
-            text = f"{row['client']} to {row['server'] or 'no peer'} by {row['path']}: {row['detail']}"
-            for end in ("client", "server"):
-                troubles.setdefault(row[end], {}).setdefault((row["path"], end), text)
-    return troubles
+def _failing(verification: Verification) -> list[dict[str, Any]]:
+    return [row for row in verification["rows"] if row["verdict"] != "pass"]
 
 
 def _unproved(verification: Verification, hosts: Sequence[str]) -> dict[str, str]:
-    troubles = _troubles(verification)
+    """A host is judged as the client, since only the client's settings count."""
+    reasons = {row["client"]: row["detail"] for row in reversed(_failing(verification))}
+    silence = verification.get("error") or "no traffic result was recorded"
     return {
-        host: next(iter(troubles.get(host, {}).values()), f"{host}: no traffic result was recorded")
-        for host in hosts
-        if verification["nodes"].get(host) != "pass"
+        host: reasons.get(host, f"{host}: {silence}") for host in hosts if verification["nodes"].get(host) != "pass"
     }
 
 
 def _regressions(run: Run, verification: Verification) -> dict[str, str]:
-    known = _troubles(load(run, BASELINE))
-    return {
-        host: f"{host} got worse: {text}"
-        for host, troubles in _troubles(verification).items()
-        for way, text in troubles.items()
-        if way not in known.get(host, {})
-    }
+    passed = {row["id"] for row in load(run, BASELINE)["rows"] if row["verdict"] == "pass"}
+    worse = (row for row in reversed(_failing(verification)) if row["id"] in passed)
+    return {row["client"]: f"{row['client']} got worse: {row['detail']}" for row in worse}
 
 
 def judge_baseline(run: Run) -> None:
@@ -90,7 +79,7 @@ def judge_traffic(ledger: Ledger, run: Run) -> None:
         if host not in worse and baseline.get(host) == "fail":
             run.excused.append(host)
             text = f"{host} failed before the change too, so fix it or leave it out with roce_exclude: {text}"
-        run.faulty[host] = worse.get(host, text) if baseline else text
+        run.faulty[host] = worse.get(host, text)
     run.traffic_judged = True
 
 
@@ -121,9 +110,4 @@ def _drift(name: str, node: Mapping[str, Any] | None) -> str | None:
 def statement(run: Run) -> str:
     if not run.needs_traffic:
         return READBACK_ONLY
-    rows = load(run, FINAL)["rows"]
-    if not rows:
-        return "Proof: none. The final traffic test did not run."
-    passed = sum(row["verdict"] == "pass" for row in rows)
-    seen = "captured on the wire" if run.proof == "wire" else "judged by their result, without needing a capture"
-    return f"Proof: {passed} of {len(rows)} RDMA runs passed, {seen}."
+    return str(load(run, FINAL).get("statement", "Proof: none. The final traffic test did not run."))

@@ -33,7 +33,7 @@ def new_run(purpose: str, variables: Variables, kinds: Mapping[str, str], known:
         raise InvalidInput("roce_exclude leaves no node to work on; shorten it")
     run = Run(purpose, change_id_of(variables), str(change_dir(variables)), check, time.time(), in_scope)
     run.excluded = excluded
-    run.has_hooks = any([hooks.command(variables, hook) for hook in (hooks.DRAIN, hooks.RESUME)])
+    run.has_hooks = bool(hooks.command(variables, hooks.DRAIN) + hooks.command(variables, hooks.RESUME))
     batch_sizes(variables("roce_batches", DEFAULT_BATCHES), len(in_scope))
     for consent in ("roce_allow_disruption", "roce_allow_irreversible", "roce_rollback_force", "roce_hosts_drained"):
         flag(variables, consent)

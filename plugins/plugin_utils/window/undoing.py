@@ -5,11 +5,10 @@ from __future__ import annotations
 from typing import Callable
 
 from ...module_utils._change.journal import OPEN, ROLLED_BACK
-from ...module_utils._change.plan import Step, missing_consent
-from ..inventory import HOST, SUBNET_MANAGER, SWITCH, Variables, flag
+from ..inventory import HOST, SUBNET_MANAGER, SWITCH, Variables
 from .batches import DEFAULT_BATCHES, batch_sizes, declared_peers, make_batches
 from .ledger import Ledger, Run
-from .planning import grouped_lines, step_line
+from .planning import grouped_lines, lacking_consent, step_line
 
 
 def plan_rollback(
@@ -35,9 +34,8 @@ def plan_rollback(
             run.faulty[node] = ledger.failure("survey", node) or missing
 
     steps = {node: surveys[node]["plan"] for node in run.claimed if surveys[node].get("plan")}
-    confirmed = (node for node in steps if surveys[node]["was_confirmed"])
-    marked = (Step(**{**step, "target": f"{node} {step['target']}"}) for node in confirmed for step in steps[node])
-    lacking = missing_consent(marked, flag(variables, "roce_allow_disruption"), True, prefix="roce_")
+    confirmed = {node: its for node, its in steps.items() if surveys[node]["was_confirmed"]}
+    lacking = lacking_consent(confirmed, variables_of, undoing=True)
     if not run.check_mode:
         run.halts += lacking
 

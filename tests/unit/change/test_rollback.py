@@ -98,7 +98,8 @@ def test_joined_records_are_undone_latest_first(top, tmp_path, journals_lost):
     records = top.apply({"a": 5})["rollback"] + top.apply({"a": 9, "b": 6})["rollback"]
     if journals_lost:
         shutil.rmtree(tmp_path / "var")
-    assert len(rollback_records(top.node, records, UndoOptions(check_mode=True)).as_result()["plan"]) == 3
+    rehearsal = rollback_records(top.node, records, UndoOptions(check_mode=True)).as_result()
+    assert rehearsal["diff"]["after"] == {"a": {"dial": 1}, "b": {"dial": 2}} and top.dials.values["a"] == 9
     assert rollback_records(top.node, records, UndoOptions()).as_result()["outcome"] == "restored"
     assert top.dials.values == top.start
     assert not rollback_records(top.node, records, UndoOptions()).as_result()["changed"]
