@@ -56,6 +56,17 @@ class SimHost:
         """Where one of the node's files really is."""
         return Path(self.system().machine.disk + path)
 
+    def put(self, path: str, content: str | bytes, mode: int = 0o644) -> None:
+        file = self.file(path)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content.encode() if isinstance(content, str) else content)
+        file.chmod(mode)
+
+    def install_nccl(self, version: str) -> None:
+        self.put(f"/usr/lib/libnccl.so.{version}", "")
+        self.file("/usr/lib/libnccl.so.2").symlink_to(f"libnccl.so.{version}")
+        self.put("/etc/ld.so.cache", "libnccl.so.2\0/usr/lib/libnccl.so.2\0")
+
     def run_module(
         self, name: str, args: Mapping[str, Any] | None = None, check: bool = False, diff: bool = False
     ) -> dict[str, Any]:

@@ -169,6 +169,7 @@ def _proc_files(machine: Machine) -> _Files:
         yield f"/proc/sys/net/ipv4/conf/{scope}", {name: model["sysctl"].get(f"{scope}/{name}", 0) for name in names}
     for pid, program in enumerate(model["processes"], 1):
         yield f"/proc/{pid}", {"comm": program, "limits": _limits(model["service_memlock"])}
+    yield "/proc/self/environ", "\0".join(f"{name}={value}" for name, value in model["environment"].items())
     yield "/proc/self/limits", _limits(model["memlock"])
 
 

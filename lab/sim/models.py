@@ -94,7 +94,6 @@ def host(
         "service_memlock": None,
         # Names of running programs.
         "processes": ["systemd", "sshd", "lldpd"],
-        "nccl_version": None,
     }
     for index in range(nics):
         link, pci, mac = f"eth{index + 1}", f"0000:{0x10 + index:02x}:00.0", f"02:{serial}:{index + 1:02x}"

@@ -186,11 +186,6 @@ def _modprobe(machine: Machine, arguments: list[str], stdin: str) -> Outcome:
     return 0, "", ""
 
 
-def _ldconfig(machine: Machine, arguments: list[str], stdin: str) -> Outcome:
-    version = machine.model["nccl_version"]
-    return 0, "/usr/lib:\n" + (f"\tlibnccl.so.2 -> libnccl.so.{version}\n" if version else ""), ""
-
-
 PLUGIN = Plugin(
     tools={
         "ip": _ip,
@@ -199,6 +194,5 @@ PLUGIN = Plugin(
         "lldpctl": _lldpctl,
         "ethtool": _ethtool,
         "modprobe": _modprobe,
-        "ldconfig": _ldconfig,
     }
 )

@@ -2,9 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from .._change.setting import Setting
 from .._io import System
+from .cm import CmMode, CmTos
 
 
-def host_settings(system: System) -> list[Setting]:
-    return []
+def host_settings(system: System) -> Iterator[Setting]:
+    yield from (CmMode(system), CmTos(system))
+    # Imported on demand: a module compiles whatever it imports on every run.
+    from .nic.settings import nic_settings
+
+    yield from nic_settings(system)
+    from .doroce import BootHook
+    from .intent import UdevRule
+
+    yield from (BootHook(system), UdevRule(system))

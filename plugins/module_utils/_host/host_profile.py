@@ -1,0 +1,117 @@
+"""All that a profile and a host's own settings ask of that host."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._change.setting import Want
+from .._errors import InvalidInput
+from .._io import System
+from .._profile import Profile, parse_profile, parse_version, resolve_tos
+from .._values import clean, to_bool, to_mapping
+from . import app_env, doroce
+from .app_files import NCCL_PIN
+from .cm import cm_wants
+from .nic.api import GUARD_SPEC, SETTINGS_KEYS, nic_wants
+from .ports import Port, select_ports
+
+# doc_fragments/ports.py documents these.
+PROFILE_SPEC: dict[str, dict[str, Any]] = {
+    "profile": {"type": "raw"},
+    "overrides": {"type": "raw"},
+    "devices": {"type": "list", "elements": "str"},
+    "expected_ports": {"type": "raw"},
+    "settings": {"type": "dict"},
+}
+_NAME = "roce_host_settings"
+_KEYS = (*SETTINGS_KEYS, "cm", "app_env", "persist", "adopt_doroce", *GUARD_SPEC)
+
+
+@dataclass
+class HostIntent:
+    ports: list[Port]
+    persist: bool
+    consents: dict[str, bool]
+    wants: list[Want] = field(default_factory=list)
+    not_applied: list[dict[str, Any]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def parse_settings(settings: object) -> dict[str, Any]:
+    return {key: value for key, value in to_mapping(settings, _NAME, _KEYS).items() if value is not None}
+
+
+def flag(settings: Mapping[str, Any], key: str, default: bool) -> bool:
+    return to_bool(settings.get(key, default), f"{_NAME}.{key}")
+
+
+def derive(system: System, params: Mapping[str, Any]) -> HostIntent:
+    """From the options in PROFILE_SPEC. It only reads."""
+    profile = parse_profile(params["profile"], params["overrides"])
+    settings = parse_settings(params["settings"])
+    ports = select_ports(system, params["devices"], None, profile.subnets, params["expected_ports"])
+    intent = HostIntent(ports, flag(settings, "persist", True), {key: flag(settings, key, False) for key in GUARD_SPEC})
+    cm_values = _cm_values(profile, settings)
+    variables = _app_variables(system, ports, profile, settings)
+
+    hooks = doroce.find_hooks(system)
+    adopting = flag(settings, "adopt_doroce", False)
+    if adopting and (hooks or doroce.left_gid_pin(system)):
+        variables.setdefault("nccl", {}).setdefault(NCCL_PIN, None)
+    elif hooks:
+        intent.warnings.append(
+            f"doRoCE runs at boot from {', '.join(hooks)} and will overwrite these settings; "
+            f"set adopt_doroce in {_NAME} to retire it"
+        )
+    # With the hook gone, only the persisted intent brings doRoCE's register options back after a reboot.
+    carrying = adopting and "roce_accl" not in settings
+    nic_settings = {**settings, "roce_accl": "current"} if carrying else settings
+    intent.wants, skipped = nic_wants(system, ports, profile, nic_settings, params["devices"])
+    intent.not_applied = [
+        {**item, "required": False} if carrying and item["setting"].endswith("roce_accl") else item for item in skipped
+    ]
+    # After the NIC's, as a driver reload resets the RDMA-CM defaults.
+    intent.wants += cm_wants(ports, *cm_values)
+    intent.wants += app_env.app_env_wants(system, variables)
+    intent.wants += doroce.retire_wants(system) if adopting else []
+    intent.warnings += app_env.app_env_warnings(system, variables)
+    return intent
+
+
+def _section(settings: Mapping[str, Any], key: str, known: tuple[str, ...]) -> dict[str, Any] | None:
+    """A section's options, or None where the host keeps what it has."""
+    section = settings.get(key, {})
+    if not isinstance(section, Mapping):
+        return {} if clean(section).lower() != "keep" and flag(settings, key, True) else None
+    return {name: value for name, value in to_mapping(section, f"{_NAME}.{key}", known).items() if value is not None}
+
+
+def _tos(section: Mapping[str, Any], key: str, profile: Profile) -> int:
+    if "tos" not in section and "dscp" not in section:
+        return profile.tos
+    return resolve_tos(section.get("tos"), section.get("dscp"), f"{_NAME}.{key}.")
+
+
+def _cm_values(profile: Profile, settings: Mapping[str, Any]) -> tuple[int | None, int | None]:
+    section = _section(settings, "cm", ("mode", "tos", "dscp"))
+    if section is None:
+        return None, None
+    return parse_version(section.get("mode", profile.version), f"{_NAME}.cm.mode"), _tos(section, "cm", profile)
+
+
+def _app_variables(
+    system: System, ports: list[Port], profile: Profile, settings: Mapping[str, Any]
+) -> app_env.Variables:
+    section = _section(settings, "app_env", ("applications", "tos", "dscp", "gid_index"))
+    if section is None:
+        return {}
+    applications = app_env.parse_applications(section.get("applications"), f"{_NAME}.app_env.applications")
+    variables = app_env.class_variables(applications, _tos(section, "app_env", profile))
+    if "gid_index" in section:
+        if "nccl" not in variables:
+            raise InvalidInput(f"{_NAME}.app_env.gid_index is for NCCL; add nccl to applications, or leave it out")
+        pin = app_env.resolve_pin(system, ports, section["gid_index"], profile.subnets, profile.version)
+        variables["nccl"][NCCL_PIN] = pin
+    return variables

@@ -1,0 +1,97 @@
+#!/usr/bin/python
+# Copyright (c) rdmaops.fabric maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: roce_persist
+short_description: Keep a host's RoCE settings across reboots and driver reloads
+description:
+  - Installs the intent, the C(rdmaops) command, two systemd units and a udev rule. They apply the intent at boot and
+    whenever an RDMA device appears, and a failure shows in C(systemctl status).
+  - Given the options of M(rdmaops.fabric.roce_host_profile), the intent becomes all that they derive, values that were
+    already right included. The host must be running those values.
+  - Given none of them, the intent gains what the host's confirmed changes, and O(change_id), have written.
+  - It changes no running value. A rollback restores the earlier boot state.
+author: rdmaops.fabric maintainers (!UNKNOWN)
+options:
+  state:
+    description: V(absent) removes all that was installed, the command included. Journals stay, for rollback.
+    type: str
+    choices: [present, absent]
+    default: present
+extends_documentation_fragment:
+  - rdmaops.fabric.change
+  - rdmaops.fabric.ports.profile
+"""
+
+EXAMPLES = r"""
+- name: Keep the profile
+  become: true
+  rdmaops.fabric.roce_persist:
+    profile: "{{ roce_profile }}"
+    devices: ["mlx5_*"]
+
+- name: Keep what earlier tasks wrote
+  become: true
+  rdmaops.fabric.roce_persist:
+
+- name: Stop applying anything at boot
+  become: true
+  rdmaops.fabric.roce_persist:
+    state: absent
+"""
+
+RETURN = r"""
+change_id:
+  description: The change that holds the writes; generated if none was given and something was written.
+  returned: success
+  type: str
+plan:
+  description: Each write, as C(setting), C(target), C(before), C(after), C(disruptive), C(irreversible) and C(reason).
+  returned: success
+  type: list
+  elements: dict
+rollback:
+  description: Records that M(rdmaops.fabric.roce_rollback) accepts unchanged.
+  returned: success
+  type: list
+  elements: dict
+persisted:
+  description: What the next boot applies, as C(setting), C(target) and C(value).
+  returned: success
+  type: list
+  elements: dict
+"""
+
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._ansible import run_module
+from ..module_utils._host.host_profile import PROFILE_SPEC
+from ..module_utils._host.profile_writers import run_persist
+from ..module_utils._io import System
+from ..module_utils._local_node import local_node
+from ..module_utils._writer import WRITER_SPEC, writer_options
+
+
+def main() -> None:
+    spec = {
+        **WRITER_SPEC,
+        **PROFILE_SPEC,
+        "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
+    }
+    module = AnsibleModule(argument_spec=spec, supports_check_mode=True)
+    params = module.params
+
+    def work(system: System) -> dict[str, Any]:
+        node = local_node(system, params["journal_dir"])
+        return run_persist(node, params, writer_options(params, module.check_mode))
+
+    run_module(module, work)
+
+
+if __name__ == "__main__":
+    main()
