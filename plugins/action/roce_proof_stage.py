@@ -35,7 +35,7 @@ class ActionModule(FabricAction):
         stage = {"prepare": self._prepare, "plan": self._plan, "judge": self._judge}[args["stage"]]
         try:
             return stage()
-        except (FabricError, OSError) as error:
+        except Exception as error:
             # A failed task would end a window before its rollback.
             return self._give_up(describe(error))
 
@@ -94,9 +94,10 @@ class ActionModule(FabricAction):
         for host, steps in jobs.items():
             self.workspace.put("job", host, {**common, "steps": steps})
         for switch in switches:
-            self.workspace.put("job", switch, {"moments": {"0": "before", str(planned.steps - 1): "after"}})
+            self.workspace.put("job", switch, {"moments": {"-1": "before", str(planned.steps - 1): "after"}})
         self.workspace.put("run", "plan", {"tests": planned.tests, "gaps": planned.gaps, "switches": switches})
-        return {"steps": planned.steps, "carried": carried}
+        # Reading a large switch takes minutes, so no server may be waiting meanwhile.
+        return {"steps": list(range(-1 if switches else 0, planned.steps)), "carried": carried}
 
     def _judge(self) -> dict[str, Any]:
         options, workspace = self._options(), self.workspace

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from ansible.errors import AnsibleError
 
-from ..module_utils._errors import FabricError, describe
+from ..module_utils._errors import describe
 from ..plugin_utils.action import FabricAction
 from ..plugin_utils.evidence import local_path
 from ..plugin_utils.verify import steps
@@ -27,7 +27,7 @@ class ActionModule(FabricAction):
         self.target = args["node"]
         try:
             worked = self._work(Workspace(local_path(args["directory"])), args["step"])
-        except (FabricError, OSError) as error:
+        except Exception as error:
             # The verdict will miss this step's files, and say unknown.
             return {"warnings": [f"{self.target}: {describe(error)}"]}
         return {} if worked else {"skipped": True, "msg": f"{self.target} has no part in this step"}

@@ -43,7 +43,8 @@ carried:
   returned: while there is traffic to send
   type: dict
 steps:
-  description: How many steps the tests take.
+  description: The steps to give to M(rdmaops.fabric.roce_proof_step), in order.
   returned: by the stage V(plan)
-  type: int
+  type: list
+  elements: int
 """

@@ -17,7 +17,7 @@ options:
     type: str
     required: true
   step:
-    description: The step, from 0. Without it, the host's ports are surveyed.
+    description: One of the planned steps. Without it, the host's ports are surveyed.
     type: int
   directory:
     description: Where the proof is kept on the controller.

@@ -25,6 +25,13 @@ table ip lab {{
   }}
 }}
 END"""
+# A second rail with no routes: a tunnel between the hosts, since the lab has one cable for each.
+SECOND_PORT = """set -e
+ip link add rail1 type vxlan id 7 remote {peer} dstport 4789
+ip address add {address}/24 dev rail1
+ip link set rail1 mtu 1400 up
+rdma link add rxe1 type rxe netdev rail1
+"""
 
 
 @pytest.fixture
@@ -143,6 +150,21 @@ def test_a_path_mtu_too_small_for_the_rdma_mtu_is_named(good):
 
 
 @pytest.mark.slow
+def test_two_ports_of_a_host_are_tested_together_each_by_its_own_defaults(good):
+    for number, (host, peer) in enumerate(zip(HOSTS, reversed(HOSTS)), 1):
+        good.ssh(host, SECOND_PORT.format(address=f"198.18.0.{number}", peer=ADDRESSES[peer]))
+    proof = traffic(good, "--limit", "host1", roce_devices="rxe*")[0]
+
+    # The new device has the kernel's ToS of 0.
+    assert {row["id"]: (row["ends"]["server"]["port"], row["fault"]) for row in proof["rows"]} == {
+        "host1:rxe0/1:gid": ("rxe0/1", None),
+        "host1:rxe0/1:cm": ("rxe0/1", None),
+        "host1:rxe1/1:gid": ("rxe1/1", None),
+        "host1:rxe1/1:cm": ("rxe1/1", "cm_tos"),
+    }
+
+
+@pytest.mark.slow
 def test_without_tcpdump_the_wire_is_unknown(good):
     good.ssh("host2", 'rm "$(command -v tcpdump)"')
     proof, rows = traffic(good, "--limit", "host1", roce_verify_paths="cm")
@@ -184,3 +206,23 @@ def test_the_drill_runs_and_restores(good):
     assert [good.cm(host) for host in HOSTS] == [(2, 106), (2, 106)]
     assert "already at RoCE v1" not in run.output
     assert "rdmaops" not in good.ssh("host1", "systemctl list-timers --no-legend")
+
+
+@pytest.mark.slow
+def test_the_drill_warns_of_a_mode_that_was_v1_and_leaves_it(lab):
+    run = lab.playbook("cm_mode_drill", roce_drill_pair=["host2:eth1", "host1"], **open_window())
+    assert "host2: RDMA-CM on rxe0/1 was already at RoCE v1" in " ".join(run.output.split())
+    assert lab.cm("host2") == (1, 0)
+
+
+@pytest.mark.slow
+def test_a_drill_whose_controller_dies_restores_itself_and_its_servers_end(good):
+    run = good.start_playbook("cm_mode_drill", roce_confirm_timeout=45, roce_verify_timeout=10, **open_window())
+    running = "pgrep -c -x 'ib_write_bw|tcpdump'"
+    wait_until(lambda: "Try both paths again" in run.output, "the mode to be switched", 400)
+    wait_until(lambda: good.run("host2", running).stdout.strip() == "2", "a server", 100)
+    run.kill()
+
+    assert good.cm("host1") == (1, 106)
+    wait_until(lambda: good.cm("host1") == (2, 106), "the timer to restore the mode", 120)
+    wait_until(lambda: {good.run(host, running).stdout.strip() for host in HOSTS} == {"0"}, "the server to end", 240)

@@ -66,6 +66,8 @@ class Perftest:
 def parse_output(text: str) -> dict[str, Any]:
     """Reads the printed table, because the JSON file of releases before 24.01 is not JSON and has no unit."""
     result = _RESULT.search(text + "\n")
+    # A timed run in which no message ever arrived still prints a result, of no iterations, and exits with 0.
+    result = result if result and int(result[3]) else None
     mtu = re.search(r"^ Mtu\s*: (\d+)", text, re.M)
     lines = [line.strip() for line in text.splitlines()]
     complaints = [" ".join(line.split()) for line in lines if line and not _ROUTINE.match(line)]

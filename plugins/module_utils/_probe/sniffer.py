@@ -7,7 +7,7 @@ import io
 import re
 import struct
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from .._errors import FabricError, Unsupported
@@ -60,13 +60,16 @@ class Sniffer:
     def stop(self) -> None:
         self._process.stop()
 
-    def finish(self, end: End, qps: Collection[int], whole: bool) -> dict[str, Any]:
+    def finish(self, end: End, qps: Sequence[int], whole: bool) -> dict[str, Any]:
+        """`qps` are the local and the remote QP, if perftest came as far as naming them."""
         # The packets of a connection that failed at once may still be in the kernel's ring.
         self._process.wait(0.2)
         self._process.stop()
         dropped = re.search(r"(\d+) packets? dropped by kernel", self._process.output)
+        addresses = (end.address, end.peer)
+        named = dict(zip(addresses, qps)) if len(qps) == len(addresses) else {}
         try:
-            pcap, seen = select(self._system.read_bytes(self._file), {end.address, end.peer}, qps, whole)
+            pcap, seen = select(self._system.read_bytes(self._file), addresses, named, whole)
         except (FabricError, OSError):
             return {"problem": f"tcpdump left no readable file ({' '.join(self._process.output.split())[-200:]})"}
         return {
@@ -76,11 +79,11 @@ class Sniffer:
         }
 
 
-def select(capture: bytes, addresses: Collection[str], qps: Collection[int], whole: bool) -> tuple[bytes, int]:
+def select(capture: bytes, addresses: Collection[str], qps: Mapping[str, int], whole: bool) -> tuple[bytes, int]:
     """A pcap of one test's packets, and the number of RoCE packets between its addresses.
 
     Other applications may be talking between the same two ports. Their markings are not this test's, and their
-    payload is not ours to keep, so whole packets are kept only for QPs that perftest has named.
+    payload is not ours to keep, so whole packets are kept only for `qps`, the QP at each address.
     """
     source = CaptureFile(io.BytesIO(capture), "the capture")
     records: list[bytes] = []
@@ -100,9 +103,10 @@ def select(capture: bytes, addresses: Collection[str], qps: Collection[int], who
             continue
         seen += 1
         qp = int.from_bytes(frame[layout.bth + 5 : layout.bth + 8], "big")
-        if qps and qp != bth.CM_QP and qp not in qps:
+        ours = qps.get(headers.dst) == qp
+        if qps and not ours and qp != bth.CM_QP:
             continue
         length = layout.bth + bth.OPCODES[frame[layout.bth]].payload + (_MAD_HEADER if qp == bth.CM_QP else 0)
-        kept = frame if whole and qp in qps else frame[:length]
+        kept = frame if whole and ours else frame[:length]
         records += [struct.pack("<IIII", *divmod(round(time * 1e6), 10**6), len(kept), on_wire), kept]
     return b"".join([struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 65535, link_type), *records]), seen

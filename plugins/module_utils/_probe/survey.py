@@ -28,10 +28,15 @@ def survey(system: System, request: object) -> dict[str, Any]:
     except Unsupported as error:
         return {"ports": [], "problem": describe(error)}
     routed, leaves = _routed_netdevs(system), _leaves(system)
-    found = [_describe(system, port, profile, links, routed, leaves) for port in ports]
-    # Where no ports were chosen, one without a link or an address is a spare, unless they all are.
-    in_use = [port for port in found if not port["fault"]]
-    return {"ports": found if devices or profile.subnets or not in_use else in_use, "problem": None}
+    if not devices:
+        # Where no ports were chosen, one without an address is a spare, unless they all are.
+        ports = [port for port in ports if _has_address(port, links)] or ports
+    return {"ports": [_describe(system, port, profile, links, routed, leaves) for port in ports], "problem": None}
+
+
+def _has_address(port: Port, links: Mapping[str, Mapping[str, Any]]) -> bool:
+    addresses = (address for netdev in port.netdevs for address in links.get(netdev, {}).get("addresses", []))
+    return any(not ipaddress.ip_interface(address).ip.is_link_local for address in addresses)
 
 
 def _routed_netdevs(system: System) -> set[tuple[str, int]] | None:

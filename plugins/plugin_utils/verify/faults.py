@@ -130,7 +130,7 @@ def _why_it_failed(trial: Trial) -> Iterator[Outcome]:
     route, ping = seen.get("route") or {}, seen.get("ping") or {}
     words = seen.get("complaint") or server.seen.get("complaint")
     said = f" (perftest: {words})" if words else ""
-    if server.seen.get("timed_out") or server.seen.get("problem"):
+    if server.seen.get("problem") or (server.seen.get("timed_out") and not seen.get("qps")):
         why = server.seen.get("problem") or "its time ran out before the client came; raise forks or the time-out"
         yield Outcome(UNKNOWN, "not_run", f"the server on {server.port.name} was gone: {why}")
     if route and route["netdev"] is None:
@@ -170,7 +170,7 @@ def _why_it_failed(trial: Trial) -> Iterator[Outcome]:
         stage = "connected, then stalled" if seen.get("qps") else "did not connect"
         yield Outcome(FAIL, "timed_out", f"{between} {stage} until the time-out; check MTUs, ACLs and pause{said}")
     if seen.get("qps"):
-        yield Outcome(FAIL, "transfer_failed", f"{between} connected, but the transfer failed{said}")
+        yield Outcome(FAIL, "transfer_failed", f"{between} connected, but no data came through{said}")
     yield Outcome(FAIL, "no_connection", f"no connection from {between}{said}")
 
 

@@ -39,13 +39,14 @@ def spread(names: Sequence[str], most: int) -> list[str]:
 def choose_hosts(
     batch: Sequence[str], fleet: Sequence[str], production: Collection[str], options: Options
 ) -> tuple[list[str], list[str]]:
-    """The hosts to prove, and those that may serve them."""
-    inside = set(batch)
+    """The hosts to prove, and those of `fleet` that may serve them."""
+    inside, available = set(batch), set(fleet)
     if options.pairs:
         ways = [(one.host, other.host) for pair in options.pairs for one, other in (pair, pair[::-1])]
         ways = [way for way in ways if way[0] in inside]
-        return list(dict.fromkeys(way[0] for way in ways)), list(dict.fromkeys(way[1] for way in ways))
-    peers = options.peers or fleet
+        clients, servers = (list(dict.fromkeys(way[end] for way in ways)) for end in (0, 1))
+        return clients, [host for host in servers if host in available]
+    peers = [host for host in options.peers or fleet if host in available]
     near, far = [host for host in peers if host in inside], [host for host in peers if host not in inside]
     # A production host outside the batch serves only where there is no other.
     others = [host for host in far if host not in production]

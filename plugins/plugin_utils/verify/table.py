@@ -11,7 +11,7 @@ from .options import GID_V1
 
 Row = Mapping[str, Any]
 
-_HEADINGS = ("PAIR", "PATH", "INDEX/MODE", "ENCAPSULATION", "DSCP OUT", "DSCP BACK", "Gb/s", "VERDICT", "EVIDENCE")
+HEADINGS = ("PAIR", "PATH", "INDEX/MODE", "ENCAPSULATION", "DSCP OUT", "DSCP BACK", "Gb/s", "VERDICT", "EVIDENCE")
 _PATHS = {GID: "-x", GID_V1: "-x v1", CM: "-R"}
 _TROUBLE = ("discard", "drop", "error")
 
@@ -22,7 +22,7 @@ def proof_lines(proof: Mapping[str, Any], most: int | None = None) -> list[str]:
     shown = rows
     if most is not None and len(rows) > most:
         shown = [row for verdict in (FAIL, UNKNOWN) for row in rows if row["verdict"] == verdict][:most]
-    lines = aligned([_HEADINGS, *map(_cells, shown)]) if shown else []
+    lines = aligned([HEADINGS, *map(cells, shown)]) if shown else []
     if len(shown) < len(rows):
         lines.append(f"{len(rows) - len(shown)} more rows are in verify.txt.")
     faults = (f"{row['verdict']} ({row['fault']}): {row['detail']}" for row in shown if row["verdict"] != PASS)
@@ -32,10 +32,10 @@ def proof_lines(proof: Mapping[str, Any], most: int | None = None) -> list[str]:
 
 def aligned(table: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*table)]
-    return ["  ".join(cell.ljust(width) for cell, width in zip(cells, widths)).rstrip() for cells in table]
+    return ["  ".join(cell.ljust(width) for cell, width in zip(line, widths)).rstrip() for line in table]
 
 
-def _cells(row: Row) -> list[str]:
+def cells(row: Row) -> list[str]:
     verdict = f"{row['verdict']}: {row['fault']}" if row["fault"] else row["verdict"]
     if not row["ends"]:
         return [row["id"], *["-"] * 6, verdict, row["evidence"]]

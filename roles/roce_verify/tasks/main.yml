@@ -3,6 +3,16 @@
   rdmaops.fabric.roce_snapshot:
     directory: "{{ roce_verify_dir }}/nodes"
     plan: true
+  when: roce_devices | default([], true) != []
+  register: __roce_verify_read
+
+- name: Read the settings of every port back, since none were chosen
+  rdmaops.fabric.roce_snapshot:
+    directory: "{{ roce_verify_dir }}/nodes"
+    plan: true
+  vars:
+    roce_devices: [all]
+  when: __roce_verify_read is skipped
 
 - name: Prove the hosts with traffic
   ansible.builtin.import_tasks: traffic.yml

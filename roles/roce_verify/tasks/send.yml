@@ -18,8 +18,9 @@
 
 - name: Run the tests
   ansible.builtin.include_tasks: step.yml
-  loop: "{{ range(__roce_verify_plan.steps | default(0)) | list }}"
+  loop: "{{ __roce_verify_plan.steps | default([]) }}"
   loop_control:
+    index_var: __roce_verify_done
     loop_var: __roce_verify_step
 
 - name: Judge the traffic

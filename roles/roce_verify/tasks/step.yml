@@ -1,6 +1,6 @@
 ---
 # Servers run detached, so no fork waits for another. The end of the task is the barrier between steps.
-- name: Collect, connect and listen, step {{ (__roce_verify_step + 1) ~ ' of ' ~ __roce_verify_plan.steps }}
+- name: Collect, connect and listen, step {{ (__roce_verify_done + 1) ~ ' of ' ~ __roce_verify_plan.steps | length }}
   rdmaops.fabric.roce_proof_step:
     directory: "{{ roce_verify_dir }}"
     node: "{{ __roce_verify_node }}"
