@@ -15,7 +15,7 @@ Value = dict[str, Any]
 def overlay(current: Value, wanted: Value) -> Value:
     """Arrays of eight, with the items that `wanted` gives. None leaves an item alone."""
     return {
-        name: [old if new is None else new for old, new in zip(items, wanted.get(name, items))]
+        name: [old if new is None else new for old, new in zip(items, wanted.get(name) or items)]
         for name, items in current.items()
     }
 

@@ -88,27 +88,30 @@ class Dscp(NicSetting):
         return bool(one["trust"] == other["trust"] and one["map"] in (other["map"], table_for(other)))
 
     def disruptive(self, target: str, before: Value, after: Value) -> str | None:
-        if self.nic(target).driver.hides_dscp_map and bool(before["map"]) == bool(table_for(after)):
+        same_trust = (before["trust"], bool(before["map"])) == (after["trust"], bool(table_for(after)))
+        if self.nic(target).driver.hides_dscp_map and same_trust:
             return None
         return super().disruptive(target, before, after)
 
     def irreversible(self, target: str, before: Value, after: Value) -> str | None:
         nic = self.nic(target)
-        added = [dscp for dscp in after["map"] if dscp not in before["map"]]
         if not nic.driver.hides_dscp_map:
             return None
         if self.register(nic) is None and doroce_runs_at_boot(self.system):
             return "doRoCE may have set trust behind the driver, and neither mstreg nor mlxreg can read it here"
         if _behind_driver(before):
-            # A boot hook found the factory map, and any deletion since would have reset the register.
-            known = not added or doroce_runs_at_boot(self.system)
-            return None if known else "trust was set behind the driver, so the DSCP map in force cannot be read"
+            return "trust was set behind the driver; a rollback keeps it, and lists the factory map for the hidden one"
         # DSCPs below 8 are on priority 0 whether or not they were ever deleted.
-        lost = [dscp for dscp in added if FACTORY_MAP[dscp]]
-        if lost and before["trust"] in ("dscp", "both"):
-            names = ", ".join(lost) if len(lost) <= 4 else f"{lost[0]} and {len(lost) - 1} more"
-            return f"mlx5 hides the priority of unlisted DSCP {names}, and a rollback can only leave it at 0"
-        return None
+        lost = [dscp for dscp in after["map"] if dscp not in before["map"] and FACTORY_MAP[dscp]]
+        if not lost:
+            return None
+        if before["trust"] == "pcp":
+            return (
+                "a rollback leaves mlx5's hidden DSCP map at priority 0, which steers no traffic while trust is PCP; "
+                "a reboot or writing all 64 entries cures it"
+            )
+        names = ", ".join(lost) if len(lost) <= 4 else f"{lost[0]} and {len(lost) - 1} more"
+        return f"mlx5 hides the priority of unlisted DSCP {names}, and a rollback can only leave it at 0"
 
     def write(self, target: str, value: Value) -> None:
         nic = self.nic(target)

@@ -28,7 +28,7 @@ _COUNTER = re.compile(
 )
 
 
-def nic_facts(system: System, port: Port, counters: bool = True, firmware: bool = True) -> Facts:
+def nic_facts(system: System, port: Port, counters: bool = False, firmware: bool = True) -> Facts:
     """The first NIC's facts. Those of a bond's other members are under `other_members`."""
     members = [_netdev_facts(system, port, nic.netdev, counters, firmware) for nic in port.nics]
     return {

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
@@ -9,13 +10,13 @@ from typing import Any, NamedTuple
 from ..._change.setting import Setting, Want
 from ..._errors import FabricError, InvalidInput, Unsupported
 from ..._io import System
-from ..._values import clean, to_bool, to_int, to_mapping
+from ..._values import clean, to_bool, to_int
 from .drivers import FIRMWARE
 from .netdev import PCI_ADDRESS, vendor_tool
 
 _TOOL_SECONDS = 180
 _NAME = r"[A-Z][A-Z0-9_]*"
-_ROW = re.compile(rf"^[ *]*?(RO\s+)?[ *]+({_NAME})\s+(\S.*)$")
+_ROW = re.compile(rf"^[\s*]*(RO[\s*]+)?({_NAME})\s+(\S.*)$")
 _LLDP_MODES = {"off": 0, "false": 0, "mandatory": 1, "all": 2}
 # True must never become 1 here: for ROCE_CONTROL that means disable.
 _WORDS = {
@@ -149,12 +150,15 @@ class Firmware(Setting):
         # Both ports of a card share one configuration, which gets one target.
         card = first if self._system.exists(f"/sys/bus/pci/devices/{first}") else pci
         rows = self.rows(card)
-        numbers = {}
+        numbers: dict[str, int] = {}
         for given, value in values.items():
             name = _own_name(rows, given, pci)
             if name not in rows:
-                to_mapping({given: value}, f"the firmware of {card}", _suggestions(rows))
-                raise InvalidInput(f"the firmware of {card} has no {name}; give the name with the suffix that it has")
+                near = difflib.get_close_matches(given, {*rows, *map(_stem, rows)}, 1)
+                hint = f"did you mean {near[0]}?" if near else f"see `{_tool(self._system)} -d {card} query`"
+                raise InvalidInput(f"the firmware of {card} has no {given}; {hint}")
+            if name in numbers:
+                raise InvalidInput(f"{name} is given twice, with and without its suffix; keep one")
             if not isinstance(rows[name].next_boot, int):
                 raise Unsupported(
                     f"{name} on {card} is {rows[name].next_boot}, not a number; set it with {_tool(self._system)}"
@@ -164,10 +168,6 @@ class Firmware(Setting):
                 raise Unsupported(f"{name} is read-only on {card}; leave it out")
         _check_dcbx(rows, numbers)
         return [Want(FIRMWARE, f"{card}/{name}", number) for name, number in numbers.items()]
-
-
-def _suggestions(rows: Mapping[str, Row]) -> list[str]:
-    return sorted({_stem(name) for name in rows} & set(_REPORTED))
 
 
 def _check_dcbx(rows: Mapping[str, Row], numbers: Mapping[str, int]) -> None:

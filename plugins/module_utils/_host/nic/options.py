@@ -125,7 +125,7 @@ def parse_qos(options: Mapping[str, Any], prefix: str = "") -> Wishes:
         DSCP: lambda: _dscp(options, prefix),
         FLOW_CONTROL: lambda: _flow_control(options, prefix),
         ETS: lambda: _ets(options["ets"], f"{prefix}ets"),
-        BUFFERS: lambda: _arrays(options["buffers"], f"{prefix}buffers", buffers),  # type: ignore[arg-type]
+        BUFFERS: lambda: _arrays(options["buffers"], f"{prefix}buffers", buffers),
         CABLE_LENGTH: lambda: to_int(options["cable_length"], f"{prefix}cable_length", 0, 65535),
         DCBX: lambda: _DCBX_OWNERS[to_choice(options["dcbx"], f"{prefix}dcbx", _DCBX_OWNERS)],
         MTU: lambda: to_int(options["mtu"], f"{prefix}mtu", 576, 9978),

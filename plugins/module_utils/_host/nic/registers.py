@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
 from collections.abc import Mapping
 
@@ -20,16 +19,16 @@ ACCL_FIELDS = (
     "selective_repeat_forced_en",
     "adaptive_routing_forced_en",
 )
-_BOOT_HOOKS = ("/etc/infiniband/post-start-hook.sh", "/etc/rc.d/rc.local", "/etc/rc.local")
 _INDEXES = {"QPTS": ["-i", "local_port=1"]}
 
 
 def doroce_runs_at_boot(system: System) -> bool:
-    for path in _BOOT_HOOKS:
-        with contextlib.suppress(OSError):
-            if re.search(r"^[^#\n]*doroce", system.read_text(path), re.IGNORECASE | re.MULTILINE):
-                return True
-    return False
+    from ..doroce import find_hooks
+
+    try:
+        return bool(find_hooks(system))
+    except PermissionError:
+        return False
 
 
 def _command(nic: Netdev, register: str) -> list[str]:

@@ -12,9 +12,22 @@ from ..._io import System
 from ..ports import Port
 from ..sysfs import number
 from .classes import least_lossless_buffer
-from .drivers import BUFFERS, CABLE_LENGTH, DCBX, ECN, FIRMWARE, FLOW_CONTROL, MTU, QOS_ORDER, ROCE_ACCL, ROCE_ENABLE
+from .drivers import (
+    BUFFERS,
+    CABLE_LENGTH,
+    DCBX,
+    ECN,
+    ETS,
+    FIRMWARE,
+    FLOW_CONTROL,
+    MTU,
+    QOS_ORDER,
+    ROCE_ACCL,
+    ROCE_ENABLE,
+)
 from .ecn import PARAMETERS
 from .firmware import Firmware
+from .link import read_pfc
 from .netdev import Netdev, nvidia_function
 from .settings import nic_settings
 
@@ -75,6 +88,8 @@ class Request:
                 target = (nic.bond if setting == MTU else None) or nic.name
                 found = self.add(setting, target, wishes[setting], needed)
                 values.update({setting: found} if found else {})
+        if nic.driver.pfc_needs_ets and FLOW_CONTROL in values:
+            self._check_lossless_classes(nic, values)
         if nic.driver.buffer_cell and BUFFERS in values:
             self._check_headroom(nic, nic.driver.buffer_cell, values)
 
@@ -116,15 +131,27 @@ class Request:
             with contextlib.suppress(Unsupported):
                 self._wants[Key(setting, nic.name)] = self.settings[setting].read(nic.name)
 
+    def _before_and_after(self, nic: Netdev, setting: str, values: Mapping[str, tuple[Any, Any]]) -> tuple[Any, Any]:
+        return values.get(setting) or (self.settings[setting].read(nic.name),) * 2
+
+    def _check_lossless_classes(self, nic: Netdev, values: Mapping[str, tuple[Any, Any]]) -> None:
+        before, after = (value["pfc"] or [] for value in values[FLOW_CONTROL])
+        if len(after) < 2 or before == after:
+            return
+        prio_tc = self._before_and_after(nic, ETS, values)[1]["prio_tc"]
+        classes, limit = {prio_tc[priority] for priority in after}, read_pfc(nic)["pfc_cap"]
+        if len(classes) > limit:
+            raise InvalidInput(
+                f"pfc: {nic} takes {limit} lossless classes, and priorities {after} are in {len(classes)}; "
+                "give fewer, or put them in one class with ets.prio_tc"
+            )
+
     def _check_headroom(self, nic: Netdev, cell: int, values: Mapping[str, tuple[Any, Any]]) -> None:
         """The driver's own test, whose failure would come as ENOMEM, and after the link has bounced."""
-
-        def both(setting: str) -> tuple[Any, Any]:
-            return values.get(setting) or (self.settings[setting].read(nic.name),) * 2
-
-        (before, buffers), flow = values[BUFFERS], both(FLOW_CONTROL)
+        before, buffers = values[BUFFERS]
+        flow, cable, mtu = (self._before_and_after(nic, name, values) for name in (FLOW_CONTROL, CABLE_LENGTH, MTU))
         gigabits = (number(self.system, f"{nic.path}/speed") or 0) // 1000
-        least = least_lossless_buffer(both(CABLE_LENGTH)[1], gigabits, both(MTU)[1], cell)
+        least = least_lossless_buffer(cable[1], gigabits, mtu[1], cell)
         # The buffers are written while the old PFC priorities still hold.
         for priority in sorted({*flow[1]["pfc"], *(flow[0]["pfc"] if before != buffers else ())}):
             buffer = buffers["prio_buffer"][priority]

@@ -13,6 +13,7 @@ from ..._profile import Profile, parse_tos
 from ..._values import clean, to_bool, to_list
 from ..network import read_links
 from ..ports import Port
+from .classes import overlay
 from .drivers import DCBX, DSCP, ECN, ETS, FLOW_CONTROL, MTU, ROCE_ACCL, ROCE_ENABLE, TRAFFIC_CLASS
 from .ecn import PER_PRIORITY
 from .firmware import parse_firmware
@@ -40,25 +41,28 @@ def profile_ets(profile: Profile) -> dict[str, list[Any]]:
     }
 
 
-def _derived(nic: Netdev, profile: Profile) -> Wishes:
+def _derived(nic: Netdev, profile: Profile, kept: Collection[str]) -> Wishes:
+    flow_control = {"pfc": [profile.priority] if profile.lossless else [], "pause": PAUSE_OFF}
     wishes: Wishes = {
         DSCP: {
             "trust": "dscp",
             "map": {str(profile.cnp_dscp): profile.cnp_priority, str(profile.dscp): profile.priority},
         },
         ETS: profile_ets(profile),
-        FLOW_CONTROL: {"pfc": [profile.priority] if profile.lossless else [], "pause": PAUSE_OFF},
+        FLOW_CONTROL: {half: value for half, value in flow_control.items() if half not in kept},
     }
     if nic.driver.needs_host_dcbx:
         wishes[DCBX] = "host"
     if profile.mtu:
         wishes[MTU] = profile.mtu
     marks = {"cnp_dscp": profile.cnp_dscp, "cnp_priority": profile.cnp_priority}
-    ecn: dict[str, Any] = {
+    by_family: dict[str, dict[str, Any]] = {
         "mlx5": {**marks, **{side: {"include": [profile.priority]} for side in PER_PRIORITY}},
         "bnxt": {**marks, "enabled": True, "roce_dscp": profile.dscp, "roce_priority": profile.priority},
-    }.get(nic.driver.family, {"enabled": True})  # type: ignore[assignment]
-    return {**wishes, **{f"{ECN}.{name}": value for name, value in ecn.items()}}
+    }
+    ecn = by_family.get(nic.driver.family, {"enabled": True})
+    wishes.update({f"{ECN}.{name}": value for name, value in ecn.items()})
+    return {setting: wish for setting, wish in wishes.items() if setting not in kept}
 
 
 def _required(profile: Profile) -> set[str]:
@@ -83,7 +87,7 @@ def _split_kept(section: object, name: str, known: Collection[str]) -> tuple[dic
 
 
 def _overrides(settings: Mapping[str, Any]) -> tuple[Wishes, set[str]]:
-    """The wishes that the settings state, and the settings that the profile must leave alone."""
+    """The wishes that the settings state, and the settings, or halves of flow control, to leave alone."""
     qos, qos_kept = _split_kept(settings.get("qos"), f"{_PREFIX}qos", QOS_OPTIONS)
     ecn, ecn_kept = _split_kept(settings.get("ecn"), f"{_PREFIX}ecn", ECN_OPTIONS)
     wishes = {**parse_qos(qos, f"{_PREFIX}qos."), **parse_ecn(ecn, f"{_PREFIX}ecn.")}
@@ -96,20 +100,18 @@ def _overrides(settings: Mapping[str, Any]) -> tuple[Wishes, set[str]]:
     if settings.get("roce_accl") is not None:
         wishes[ROCE_ACCL] = parse_accl(settings["roce_accl"], f"{_PREFIX}roce_accl")
     ecn_kept.update(PER_PRIORITY if "priorities" in ecn_kept else ())
-    return wishes, {*(QOS_OPTIONS[option] for option in qos_kept), *(f"{ECN}.{option}" for option in ecn_kept)}
+    halves = qos_kept & {"pfc", "pause"}
+    kept = {QOS_OPTIONS[option] for option in qos_kept - halves} | ({FLOW_CONTROL} if len(halves) == 2 else halves)
+    return wishes, kept | {f"{ECN}.{option}" for option in ecn_kept}
 
 
 def _merge(setting: str, derived: Any, stated: Any) -> Any:
     if setting == DSCP and stated.get("trust") != "pcp":
         return {**derived, **stated, "map": {**derived["map"], **stated["map"]}}
     if setting == FLOW_CONTROL:
-        pausing = any(stated.get("pause", {}).values())
-        return {**derived, **({"pfc": []} if pausing and not derived["pfc"] else {}), **stated}
+        return {**derived, **stated}
     if setting == ETS:
-        return {
-            name: [old if new is None else new for old, new in zip(items, stated.get(name, items))]
-            for name, items in derived.items()
-        }
+        return overlay(derived, stated)
     return stated
 
 
@@ -130,7 +132,7 @@ def nic_wants(
     request = Request(system)
     nics = netdevs_of(system, ports)
     for nic in nics:
-        wishes = {setting: wish for setting, wish in _derived(nic, profile).items() if setting not in kept}
+        wishes = _derived(nic, profile, kept)
         for setting, wish in stated.items():
             wishes[setting] = _merge(setting, wishes[setting], wish) if setting in wishes else wish
         request.add_netdev(nic, wishes, {*_required(profile), *stated})
