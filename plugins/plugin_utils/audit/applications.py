@@ -1,0 +1,109 @@
+"""The answer to "what will my application get?", folded over the hosts that give the same one."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from .addresses import parse_prefix
+from .fabric import Fabric
+from .model import MALFORMED, Port
+from .names import fold
+from .programs import Environment, Program, programs_of
+from .rule import PASS, UNKNOWN, NotRead
+from .trace import FAIL
+
+Programs = Mapping[Port, list[Program]]
+
+
+class _Answer(NamedTuple):
+    program: str
+    version: int | None
+    gid_index: int | None
+    gid_by: str
+    tos: int | None
+    dscp: int | None
+    priority: int | None
+    lossless: bool | None
+    class_by: str
+    verdict: str
+
+
+def all_programs(fabric: Fabric) -> Programs:
+    """A port whose snapshot is damaged is left out; the rules report it."""
+    found = {}
+    for host in fabric.hosts.values():
+        try:
+            environment = Environment(host)
+        except (NotRead, *MALFORMED):
+            environment = None
+        for port in host.ports:
+            try:
+                found[port] = programs_of(port, environment)
+                found[port] = [
+                    item._replace(gid=item.gid and _plain(item.gid), version=_int(item.version)) for item in found[port]
+                ]
+            except MALFORMED:
+                found.pop(port, None)
+    return found
+
+
+def _int(value: Any) -> int | None:
+    return None if value is None else int(value)
+
+
+def _plain(gid: Mapping[str, Any]) -> dict[str, Any]:
+    return {"index": int(gid["index"]), "address": gid["address"], "prefix": parse_prefix(gid["address"])}
+
+
+def describe_applications(programs: Programs) -> list[dict[str, Any]]:
+    alike: dict[tuple[str, tuple[_Answer, ...]], list[Port]] = defaultdict(list)
+    for port, items in programs.items():
+        alike[port.target, tuple(_answer(port, item) for item in items)].append(port)
+    return [
+        {
+            "node": fold(port.name for port in ports),
+            "nodes": [port.name for port in ports],
+            "target": target,
+            "programs": [
+                {**answer._asdict(), "addresses": {port.name: _address(programs[port][place]) for port in ports}}
+                for place, answer in enumerate(answers)
+            ],
+        }
+        for (target, answers), ports in alike.items()
+    ]
+
+
+def _address(program: Program) -> str | None:
+    return program.gid["address"] if program.gid else None
+
+
+def _answer(port: Port, program: Program) -> _Answer:
+    profile, gid = port.profile, program.gid
+    qos = port.nics[0].qos if port.nics else None
+    dscp = None if program.tos is None else program.tos >> 2
+    priority = qos.priority(dscp) if qos and dscp is not None else None
+    lossless = None if not qos or priority is None or qos.pfc is None else priority in qos.pfc
+    reaches = gid and (profile.version == 1 or (not gid["prefix"].link_local and port.on_fabric(gid["prefix"])))
+    checks = [
+        None if port.facts.get("gids") is None or program.gid_by == "not known" else bool(reaches),
+        None if program.version is None else program.version == profile.version,
+    ]
+    # Without a forced class, a verbs program's class is its own business.
+    if program.name != "verbs" or port.forced_tos is not None:
+        checks += [None if dscp is None else dscp == profile.dscp]
+        checks += [None if priority is None else priority == profile.priority]
+        checks += [lossless] if profile.lossless else []
+    return _Answer(
+        program.name,
+        program.version,
+        gid["index"] if gid else None,
+        program.gid_by,
+        program.tos,
+        None if program.version == 1 else dscp,
+        priority,
+        lossless,
+        program.class_by,
+        FAIL if False in checks else UNKNOWN if None in checks else PASS,
+    )

@@ -1,0 +1,219 @@
+"""Node files as the things that rules judge. Each thing names its node in `name` and its ports in `targets`."""
+
+from __future__ import annotations
+
+import fnmatch
+import json
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from ...module_utils._errors import FabricError
+from ...module_utils._host.gid_choice import choose_gid
+from ...module_utils._profile import Profile, parse_profile
+from ...module_utils._values import to_list
+from .addresses import Prefix, parse_prefix
+from .qos import Facts, NicQos, Tables
+from .rule import NotRead, need
+
+SNAPSHOT_FORMAT = 1
+GLOBAL = "default-global"
+# What a snapshot of the wrong shape raises.
+MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, FabricError)
+
+
+def malformed(error: Exception) -> str:
+    return f"its snapshot is malformed ({type(error).__name__}: {str(error)[:200]})"
+
+
+class Node:
+    targets: Sequence[str] = ()
+
+    def __init__(self, name: str, file: Any) -> None:
+        self.name = name
+        self.file: Facts = file if isinstance(file, Mapping) else {}
+        kinds = self.file.get("kinds")
+        self.kinds = [str(kind) for kind in kinds] if isinstance(kinds, list) and kinds else ["host"]
+        self.profile = Profile()
+        self.devices: list[str] = []
+        self.declared_links: dict[str, str] = {}
+        self.aliases: list[str] = []
+        self.expected_ports: int | None = None
+        # By kind, why the node cannot be judged as one.
+        self.problems: dict[str, str] = {}
+        try:
+            self._read_intent(self.file["intent"])
+            self.problems = {kind: problem for kind in self.kinds if (problem := self._problem(kind))}
+        except MALFORMED as error:
+            self.problems = dict.fromkeys(self.kinds, malformed(error))
+
+    def _read_intent(self, intent: Facts) -> None:
+        self.profile = parse_profile(intent.get("profile"))
+        self.devices = [str(name) for item in to_list(intent.get("devices")) for name in to_list(item)]
+        self.declared_links = {str(port): str(peer) for port, peer in (intent.get("links") or {}).items()}
+        self.aliases = [str(alias) for alias in to_list(intent.get("aliases"))]
+        self.expected_ports = None if intent.get("expected_ports") is None else int(intent["expected_ports"])
+
+    def _problem(self, kind: str) -> str | None:
+        if self.file.get(kind) is None:
+            return str((self.file.get("errors") or {}).get(kind) or f"its file holds no {kind} snapshot")
+        found = self.file[kind]["format"]
+        return None if found == SNAPSHOT_FORMAT else f"its snapshot has format {found!r}; upgrade the collection"
+
+
+class Host:
+    targets: Sequence[str] = ()
+
+    def __init__(self, node: Node) -> None:
+        self.node, self.name, self.profile = node, node.name, node.profile
+        self.facts: Facts = node.file["host"]
+        self.netdevs: Mapping[str, Facts] = {
+            str(name): dict(link) for name, link in (self.facts.get("netdevs") or {}).items()
+        }
+        self.subnets = [parse_prefix(subnet) for subnet in self.profile.subnets]
+        self.all_ports: list[Facts] = self.part("ports")
+        ethernet = [Port(self, facts) for facts in self.all_ports if facts["link_layer"] == "Ethernet"]
+        self.chosen = [port for port in ethernet if port.named and port.in_subnets]
+        # Where the inventory names no ports, a spare one is not a fault.
+        self.ports = [port for port in self.chosen if port.meant or not port.spare]
+        self.nics = [nic for port in self.ports for nic in port.nics]
+        # The same node's snapshot in the earlier directory.
+        self.earlier: Facts | None = None
+
+    @cached_property
+    def address_numbers(self) -> dict[int, list[int]]:
+        """The RoCE addresses, sorted, by family."""
+        own = sorted(address for port in self.ports for _netdev, address in port.addresses)
+        return {family: [item.address for item in own if item.family == family] for family in (4, 6)}
+
+    def reason(self, part: str) -> str | None:
+        return (self.facts.get("unreadable") or {}).get(part)
+
+    def part(self, name: str) -> Any:
+        return need(self.facts.get(name), name, self.reason(name))
+
+
+class Port:
+    """An Ethernet RDMA port."""
+
+    def __init__(self, host: Host, facts: Facts) -> None:
+        self.host, self.name, self.profile, self.facts = host, host.name, host.profile, facts
+        self.target = f"{facts['device']}/{facts['port']}"
+        self.targets = (self.target,)
+        self.netdev = facts.get("netdev") and str(facts["netdev"])
+        self.physical = [str(name) for name in facts.get("physical") or ()]
+        self.netdev_names = list(
+            dict.fromkeys(filter(None, [self.netdev, *self.physical, *map(str, facts.get("uppers") or ())]))
+        )
+        every = [
+            (name, prefix)
+            for name in self.netdev_names
+            for prefix in map(parse_prefix, host.netdevs.get(name, {}).get("addresses") or ())
+            if not prefix.link_local
+        ]
+        # The netdevs and addresses that are meant for RoCE.
+        self.addresses: list[tuple[str, Prefix]] = [item for item in every if self.on_fabric(item[1])]
+        self.in_subnets = bool(self.addresses) or not (host.subnets and host.netdevs)
+        self.up = facts.get("state") in ("ACTIVE", None)
+        self.meant = bool(host.node.devices or host.subnets)
+        self.spare = not self.up and not every
+        self.tagged = bool(self.addresses) and all(host.netdevs[name].get("vlan_id") for name, _ip in self.addresses)
+        first = facts.get("nic")
+        members = [first, *(first.get("other_members") or ())] if first else []
+        by_name = {member["netdev"]: member for member in members}
+        self.nics = [Nic(self, name, by_name.get(name)) for name in self.physical]
+
+    @property
+    def named(self) -> bool:
+        names = (str(self.facts["device"]), self.target, *self.netdev_names)
+        patterns = self.host.node.devices or ["all"]
+        return any(
+            pattern.lower() == "all" or fnmatch.fnmatchcase(name, pattern) for pattern in patterns for name in names
+        )
+
+    def on_fabric(self, address: Prefix) -> bool:
+        return not self.host.subnets or any(subnet.holds(address) for subnet in self.host.subnets)
+
+    def part(self, name: str) -> Any:
+        return need(self.facts.get(name), name, self.host.reason(f"ports.{self.target}.{name}"))
+
+    @cached_property
+    def best_gid(self) -> Facts | None:
+        """The entry that a program should use; IPv4 and the lowest index where several addresses fit."""
+        gids = [entry for entry in self.part("gids") if entry["version"] == self.profile.version and entry["netdev"]]
+        routable = [entry for entry in gids if not parse_prefix(entry["address"]).link_local]
+        fitting = [entry for entry in routable if self.on_fabric(parse_prefix(entry["address"]))]
+        # RoCE v1 stays on one Ethernet segment, where a link-local GID serves.
+        fitting = fitting or (gids if self.profile.version == 1 else [])
+        if len(fitting) < 2:
+            return fitting[0] if fitting else None
+        try:
+            return choose_gid(fitting, version=self.profile.version)
+        except FabricError:
+            return min(fitting, key=lambda entry: (parse_prefix(entry["address"]).family, entry["index"]))
+
+    @cached_property
+    def forced_tos(self) -> int | None:
+        """The vendor driver's class for all queue pairs, which outranks what a program asks for."""
+        tos = ((self.facts.get("nic") or {}).get("traffic_class") or {}).get("tos")
+        return None if tos is None else int(tos) & 0xFF
+
+    @cached_property
+    def mtu(self) -> int | None:
+        """Of the netdev that holds the RoCE address."""
+        names = [name for name, _address in self.addresses] or self.netdev_names[:1]
+        known = [self.host.netdevs.get(name, {}).get("mtu") for name in names]
+        return min((int(mtu) for mtu in known if mtu), default=None)
+
+
+class Nic:
+    """A physical netdev of a port."""
+
+    def __init__(self, port: Port, netdev: str, facts: Facts | None) -> None:
+        self.port, self.name, self.profile, self.netdev = port, port.name, port.profile, netdev
+        self.targets = (netdev,)
+        self.facts: Facts = facts or {}
+        self.link = port.host.netdevs.get(netdev, {})
+        self.qos = NicQos.of(self.facts, port.tagged)
+
+    def part(self, name: str, needed: bool = False) -> Any:
+        """None if the driver has no such thing, unless the profile cannot do without it."""
+        if not self.facts:
+            raise NotRead("nic", self.port.host.reason(f"ports.{self.port.target}.nic"))
+        unsupported = (self.facts.get("unsupported") or {}).get(name)
+        if unsupported and not needed:
+            return None
+        return need(self.facts.get(name), f"nic.{name}", unsupported or (self.facts.get("errors") or {}).get(name))
+
+
+class Switch:
+    targets: Sequence[str] = ()
+
+    def __init__(self, node: Node, shared: dict[str, Tables]) -> None:
+        self.node, self.name, self.profile = node, node.name, node.profile
+        self.facts: Facts = node.file["switch"]
+        self.ports: Mapping[str, Facts] = {str(name): dict(port) for name, port in self.facts["ports"].items()}
+        self.tables: dict[str, Tables] = {}
+        for name, tables in self.facts["tables"].items():
+            key = json.dumps([{**tables, "profiles": None}, self.facts["pools"]], sort_keys=True)
+            self.tables[name] = shared.setdefault(key, Tables.of(tables, self.facts["pools"]))
+        self.default = self.tables[GLOBAL]
+        self.port_tables = {name: self.tables[port["tables"]] for name, port in self.ports.items() if port["tables"]}
+        self.earlier: Facts | None = None
+
+    def part(self, name: str) -> Any:
+        return need(self.facts.get(name), name, (self.facts.get("errors") or {}).get(name))
+
+
+class Policy:
+    """The ports of one switch that carry RoCE and share their tables."""
+
+    def __init__(self, switch: Switch, name: str, ports: Sequence[str], only_tagged: bool) -> None:
+        self.switch, self.name, self.profile = switch, switch.name, switch.profile
+        self.tables = switch.tables[name]
+        self.targets = ports or (GLOBAL,)
+        self.only_tagged = only_tagged
+        self._tables_name = name
+
+    def profile_name(self, feature: str) -> str:
+        return str(self.switch.facts["tables"][self._tables_name]["profiles"][feature])
