@@ -12,6 +12,7 @@ from typing import Any
 
 from . import models, switch, systemd
 from .machine import LOG_FILE, Machine, Model
+from .nic.hardware import comparable
 from .system import SimSystem
 
 # What passes with time, or is the lab's own, and so is no part of a node's state.
@@ -157,6 +158,8 @@ class SimHost:
         for link in state["netdevs"].values():
             for key in _NOT_LINK_STATE:
                 del link[key]
+            if "hw" in link:
+                link["hw"] = comparable(link["hw"])
         if state["kind"] == "switch":
             from lab.nvue.switch import Switch
 

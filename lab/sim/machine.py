@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import json
 import os
 import time
@@ -58,6 +59,7 @@ class Machine:
         stamp = self._stat()
         if stamp != self._stamp:
             with open(f"{self.directory}/{MODEL_FILE}", encoding="utf-8") as stream:
+                fcntl.flock(stream, fcntl.LOCK_SH)
                 self._saved = stream.read()
             self.model, self._stamp, self._tree = json.loads(self._saved), stamp, None
 
@@ -66,10 +68,13 @@ class Machine:
         text = json.dumps(self.model)
         if text == self._saved:
             return False
-        scratch = f"{self.directory}/{MODEL_FILE}.{os.getpid()}"
-        with open(scratch, "w", encoding="utf-8") as stream:
-            stream.write(text)
-        os.replace(scratch, f"{self.directory}/{MODEL_FILE}")
+        # In place, as file systems flush a file that is renamed over another, and a run saves hundreds of times.
+        with open(os.open(f"{self.directory}/{MODEL_FILE}", os.O_WRONLY | os.O_CREAT, 0o644), "wb") as stream:
+            fcntl.flock(stream, fcntl.LOCK_EX)
+            stream.write(text.encode())
+            stream.truncate()
+            # The kernel's own timestamps are too coarse to tell two saves apart.
+            os.utime(stream.fileno(), ns=(time.time_ns(), time.time_ns()))
         self._saved, self._stamp, self._tree = text, self._stat(), None
         return True
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import json
 import os
 import subprocess
@@ -52,6 +53,7 @@ class Connection(local.Connection):  # type: ignore[misc]
 def _admit(directory: str) -> None:
     path = f"{directory}/model.json"
     with open(path, encoding="utf-8") as stream:
+        fcntl.flock(stream, fcntl.LOCK_SH)
         model = json.load(stream)
     if model["reachable_for"] == 0:
         raise AnsibleConnectionFailure(f"the simulated node {model['name']} does not answer")

@@ -13,7 +13,7 @@ from .._io import System
 from .._profile import resolve_tos
 from .._values import clean, to_choice, to_int, to_list
 from .app_files import NCCL_CLASS, NCCL_CONF, NCCL_PIN, UCX_CLASS, UCX_CONF, edit_values
-from .applications import nccl_version, read_applications
+from .applications import read_applications
 from .gid_choice import choose_gid
 from .gids import read_gids
 from .ports import Port, select_ports
@@ -92,10 +92,14 @@ def app_env_warnings(system: System, variables: Variables) -> list[str]:
             found = in_effect[application]["values"].get(name)
             if found and found["source"] not in (NCCL_CONF, UCX_CONF) and found["value"] != value:
                 warnings.append(f"{name}={found['value']} in {found['source']} outranks the system's file")
-    version = nccl_version(system)
-    pinning = variables.get("nccl", {}).get(NCCL_PIN) is not None
-    if pinning and version and tuple(map(int, version.split(".")[:2])) >= _CHOOSES_ITS_GID:
-        warnings.append(f"NCCL {version} chooses its own GID, and a pinned index goes stale when addresses change")
+    version = in_effect["nccl"]["version"]
+    if version and NCCL_PIN in variables.get("nccl", {}):
+        pinning = variables["nccl"][NCCL_PIN] is not None
+        chooses = tuple(map(int, version.split(".")[:2])) >= _CHOOSES_ITS_GID
+        if pinning and chooses:
+            warnings.append(f"NCCL {version} chooses its own GID, and a pinned index goes stale when addresses change")
+        elif not pinning and not chooses:
+            warnings.append(f"without a pin, NCCL {version} uses GID index 0; upgrade to 2.21, or set gid_index: auto")
     return warnings
 
 

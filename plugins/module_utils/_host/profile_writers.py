@@ -58,7 +58,7 @@ def _apply_profile(node: Node, intent: HostIntent, options: Options, result: dic
     if "persist_plan" not in result:
         plan_persistence()
     applied.warnings += intent.warnings
-    pending = firmware_pending(node.system, intent.wants)
+    pending = firmware_pending(node.system, intent.wants, {step.target for step in applied.steps})
     if pending:
         applied.warnings.append(f"the firmware values {', '.join(pending)} take effect at the next reboot")
     result.update(applied.as_result(), reboot_required=bool(pending))
