@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
-
-from jinja2 import Environment, FileSystemLoader
 
 from ..evidence import write_json, write_text
+from .junit import junit_xml
+from .page import report_html
+from .text import Document
 
-Document = Mapping[str, Any]
+_MOST_NODES_INDENTED = 50
 
 
 def write_reports(
@@ -21,7 +21,7 @@ def write_reports(
     proof: Document | None = None,
     before: Document | None = None,
 ) -> None:
-    write_json(directory / "findings.json", {"format": 1, "findings": result["findings"]})
-    templates = Environment(loader=FileSystemLoader(Path(__file__).parent / "templates"), autoescape=True)
-    for name in ("junit.xml", "report.html"):
-        write_text(directory / name, templates.get_template(f"{name}.j2").render(result=result, window=window))
+    """`result` and `before` are audits, `window` is window.json and `proof` is verify.json."""
+    write_json(directory / "findings.json", result, compact=len(nodes) > _MOST_NODES_INDENTED)
+    write_text(directory / "junit.xml", junit_xml(result, window, proof))
+    write_text(directory / "report.html", report_html(directory, result, nodes, window, proof, before))

@@ -1,0 +1,133 @@
+"""A change window, folded where nodes fared alike."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from ..audit.rule import ERROR, INFO, PASS, UNKNOWN, WARNING
+from .text import Document, grouped, rank, value_text
+
+_STATES = {
+    "rollback_incomplete": ERROR,
+    "unreachable": ERROR,
+    "open": WARNING,
+    "rolled_back": WARNING,
+    "confirmed": PASS,
+    "unchanged": PASS,
+    "planned": INFO,
+    "excluded": "skipped",
+}
+_FILES = ("file", "symlink", "directory")
+
+
+@dataclass
+class NodeGroup:
+    state: str
+    status: str
+    kind: str
+    nodes: list[str]
+    writes: int
+    details: list[str]
+    restores_at: str | None
+
+
+class Write(NamedTuple):
+    setting: str
+    before: str
+    after: str
+    disruptive: bool
+    irreversible: bool
+    reason: str
+
+
+@dataclass
+class PlanGroup:
+    nodes: list[str]
+    # Each write with the targets that get it.
+    writes: list[tuple[Write, list[str]]]
+    # Setting, reason and targets.
+    not_applied: list[tuple[str, str, list[str]]]
+
+
+def node_groups(window: Document) -> list[NodeGroup]:
+    """The worst first. Nodes with something to say are kept apart from the quiet ones in the same state."""
+    nodes = window["nodes"]
+
+    def fate(name: str) -> tuple[Any, ...]:
+        node = nodes[name]
+        return node["state"], node["kind"], bool(node["detail"]), node["restores_at"]
+
+    groups = []
+    for names in grouped(nodes, fate):
+        state, kind, has_detail, restores_at = fate(names[0])
+        status = _STATES.get(state, UNKNOWN)
+        if state == "unchanged" and has_detail:
+            status = ERROR
+        elif state == "unchanged" and window["outcome"] not in ("confirmed", "unchanged"):
+            status = "skipped"
+        details = [_naming(name, nodes[name]["detail"]) for name in names if has_detail]
+        writes = sum(len(nodes[name].get("plan", ())) for name in names)
+        groups.append(NodeGroup(state, status, kind or "", names, writes, details, restores_at))
+    return sorted(groups, key=lambda group: (rank(group.status), not group.details))
+
+
+def _naming(name: str, detail: str) -> str:
+    return detail if detail.startswith(name) else f"{name}: {detail}"
+
+
+def plan_groups(window: Document) -> list[PlanGroup]:
+    """Those with a write that needs consent come first, so that no limit of length hides them."""
+    known: dict[str, Write] = {}
+    groups: dict[Any, list[str]] = defaultdict(list)
+    for name, node in window["nodes"].items():
+        writes = []
+        for step in node.get("plan", ()):
+            # A large fleet has a hundred thousand steps, but few different ones.
+            key = repr([value for field, value in step.items() if field != "target"])
+            if key not in known:
+                known[key] = _write(step)
+            writes.append((known[key], step["target"]))
+        left = tuple(((item["setting"], item["reason"]), item["target"]) for item in node.get("not_applied", ()))
+        if writes or left:
+            groups[tuple(writes), left].append(name)
+    plans = [
+        PlanGroup(names, list(_by_target(writes)), [(*why, targets) for why, targets in _by_target(left)])
+        for (writes, left), names in groups.items()
+    ]
+    return sorted(plans, key=lambda plan: not any(write.disruptive or write.irreversible for write, on in plan.writes))
+
+
+def _by_target(pairs: tuple[tuple[Any, str], ...]) -> Iterator[tuple[Any, list[str]]]:
+    for alike in grouped(pairs, lambda pair: pair[0]):
+        yield alike[0][0], [pair[1] for pair in alike]
+
+
+def _write(step: Document) -> Write:
+    before, after = step["before"], step["after"]
+    if step["setting"] in _FILES:
+        before, after = (
+            "present" if before else "absent",
+            "removed" if not after else "changed" if before else "created",
+        )
+    elif isinstance(before, Mapping) and isinstance(after, Mapping):
+        before, after = _differences(before, after), _differences(after, before)
+    consent = step["disruptive"], step["irreversible"], step.get("reason", "")
+    return Write(step["setting"], value_text(before), value_text(after), *consent)
+
+
+def _differences(one: Document, other: Document) -> dict[str, Any]:
+    return {key: one.get(key) for key in sorted({*one, *other}, key=str) if one.get(key) != other.get(key)}
+
+
+def proof_rows(proof: Document) -> list[Document]:
+    """Failures first, and among them one of each kind of fault before any repeats."""
+    turns: dict[Any, int] = defaultdict(int)
+    ordered = []
+    for place, row in enumerate(proof["rows"]):
+        repeat = row["verdict"] != PASS and turns[row["fault"]] > 0
+        turns[row["fault"]] += 1
+        ordered.append(((rank(row["verdict"]), repeat, place), row))
+    return [entry[1] for entry in sorted(ordered, key=lambda entry: entry[0])]

@@ -1,0 +1,94 @@
+"""The one sentence that a reader needs first."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..audit.rule import ERROR, INFO, PASS, UNKNOWN, WARNING
+from .text import Document, counted
+
+NOTHING_READ = "no node was read"
+_NOUNS = {
+    ERROR: ("error", "errors"),
+    WARNING: ("warning", "warnings"),
+    UNKNOWN: ("unknown", "unknown"),
+    INFO: ("note", "notes"),
+    "waived": ("waived", "waived"),
+}
+_AUDIT_TITLES = {
+    ERROR: "The fabric has faults",
+    WARNING: "The fabric needs a look",
+    UNKNOWN: "The audit could not check everything",
+    PASS: "The audit found no fault",
+}
+_OUTCOMES = {
+    "planned": (INFO, "was only rehearsed; no node was changed"),
+    "unchanged": (PASS, "had nothing to change"),
+    "confirmed": (PASS, "is confirmed"),
+    "refused": (ERROR, "was refused; no node was changed"),
+    "rolled_back": (ERROR, "failed and is rolled back"),
+    "rollback_incomplete": (ERROR, "failed and is NOT fully rolled back"),
+}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    status: str
+    title: str
+
+
+def status_of(finding: Document) -> str:
+    return "waived" if finding.get("waived") else str(finding["severity"])
+
+
+def tally(result: Document) -> str:
+    """Such as `2 errors, 1 warning`."""
+    if not result["topology"]["nodes"]:
+        return NOTHING_READ
+    counts = result["counts"]
+    parts = [counted(counts[status], *nouns) for status, nouns in _NOUNS.items() if counts.get(status)]
+    return ", ".join(parts) or "no findings"
+
+
+def extent(result: Document) -> str:
+    """Such as `4 hosts, 3 switches, 6 links`."""
+    kinds = [node["kind"] for node in result["topology"]["nodes"].values()]
+    sizes = (
+        (kinds.count("host"), "host", None),
+        (kinds.count("switch"), "switch", "switches"),
+        (kinds.count("subnet_manager"), "subnet manager", None),
+        (len(result["topology"]["links"]), "link", None),
+    )
+    return ", ".join(counted(*size) for size in sizes if size[0])
+
+
+def audit_verdict(result: Document) -> Verdict:
+    if not result["topology"]["nodes"]:
+        return Verdict(UNKNOWN, f"Nothing was audited: {NOTHING_READ}")
+    return Verdict(result["verdict"], _AUDIT_TITLES[result["verdict"]])
+
+
+def change_verdict(window: Document) -> Verdict:
+    """Of the change alone, whatever the audit says of the fabric."""
+    outcome = window["outcome"]
+    status, words = _OUTCOMES.get(outcome, (UNKNOWN, f"ended as {outcome}"))
+    if outcome == "planned" and not all(gate["passed"] for gate in window["gates"]):
+        status, words = WARNING, "was only rehearsed; a real run would be refused"
+    elif outcome == "confirmed" and window["reasons"]:
+        status, words = WARNING, f"{words}, but not everything went well"
+    elif outcome in ("planned", "unchanged") and window["reasons"]:
+        status, words = ERROR, "changed nothing, and failed"
+    return Verdict(status, f"Change {window['change_id']} {words}")
+
+
+def page_verdict(result: Document, window: Document | None) -> Verdict:
+    """A change that went well must not turn the page green while the fabric has errors or unread parts."""
+    audit = audit_verdict(result)
+    if window is None:
+        return audit
+    change = change_verdict(window)
+    if change.status == PASS and audit.status == ERROR:
+        return Verdict(WARNING, f"{change.title}, but the fabric has faults")
+    if change.status == PASS and audit.status == UNKNOWN:
+        return Verdict(UNKNOWN, f"{change.title}, but the audit could not check everything")
+    return change
