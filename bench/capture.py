@@ -18,6 +18,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from bench.targets import conclude
+
 SPEED_TARGET = 5.0
 MEMORY_TARGET_MB = 100.0
 GROWTH_TARGET = 1.1
@@ -196,9 +198,7 @@ def main() -> int:
     targets.append(
         (f"ten times the packets: {growth:.2f} times the memory, target {GROWTH_TARGET}", growth <= GROWTH_TARGET)
     )
-    for text, met in targets:
-        print(f"{'met   ' if met else 'MISSED'} {text}")
-    return 0 if all(met for _, met in targets) else 1
+    return conclude(targets)
 
 
 if __name__ == "__main__":

@@ -90,7 +90,7 @@ class ActionModule(FabricAction):
                 "allow_disruption": flag(variables, "roce_allow_disruption"),
                 "allow_irreversible": flag(variables, "roce_allow_irreversible"),
             }
-        change = {"change_id": change_id_of(variables)}
+        change = {"change_id": change_id_of(variables), **inventory.commit_options(kind, variables)}
         if step == "open":
             return {**change, "state": "open", **self._timer(kind, run)}
         if step == "confirm":

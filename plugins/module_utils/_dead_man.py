@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import posixpath
 
-from ._change.journal import Journal
+from ._change.journal import OPEN, Journal
 from ._change.node import Guard
+from ._change.store import STATE_DIR, Store
 from ._command import COMMAND, install_command
 from ._errors import InvalidInput, Unsupported
 from ._io import System
@@ -29,27 +30,27 @@ WantedBy=multi-user.target
 
 
 class SystemdGuard(Guard):
-    def __init__(self, system: System, default_store: bool) -> None:
+    def __init__(self, system: System, store: Store) -> None:
         self._system = system
-        self._default_store = default_store
+        self._store = store
 
     def begin(self, journal: Journal, seconds: int | None) -> None:
         if seconds is None:
             return
         system = self._system
-        if not self._default_store:
+        if self._store.directory != STATE_DIR:
             raise InvalidInput("confirm_timeout needs the default journal_dir, where the timer looks; drop one of them")
         if not system.which("systemd-run"):
             raise Unsupported("confirm_timeout needs systemd, and this node has no systemd-run")
+        # An earlier timer of this change is left running until the change closes: `recover` goes by the journal's
+        # deadline, so it does no harm, and there is no moment without a timer.
+        unit = f"rdmaops-expire-{os.urandom(4).hex()}"
+        journal.note("timers", [*journal.notes.get("timers", []), unit])
         install_command(system)
         if not system.exists(_UNIT_LINK):
             system.makedirs(posixpath.dirname(_UNIT_LINK))
             system.write_file(_UNIT_PATH, _UNIT_TEXT.encode())
             system.symlink(_UNIT_PATH, _UNIT_LINK)
-        # An earlier timer of this change is left running until the change closes: `recover` goes by the journal's
-        # deadline, so it does no harm, and there is no moment without a timer.
-        unit = f"rdmaops-expire-{os.urandom(4).hex()}"
-        journal.note("timers", [*journal.notes.get("timers", []), unit])
         system.check(
             [
                 "systemd-run",
@@ -66,8 +67,12 @@ class SystemdGuard(Guard):
         timers = journal.notes.get("timers")
         if not timers:
             return
+        still_needed = any(
+            other.state == OPEN and other.change_id != journal.change_id and other.held
+            for other in self._store.journals()
+        )
         for path in (_UNIT_LINK, _UNIT_PATH):
-            if self._system.exists(path):
+            if not still_needed and self._system.exists(path):
                 self._system.remove(path)
         # Timers that have fired, or were lost in a reboot, make this exit non-zero.
         self._system.run(["systemctl", "stop", *(f"{unit}.timer" for unit in timers)])

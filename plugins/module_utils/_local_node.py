@@ -37,6 +37,5 @@ def local_node(system: System, journal_dir: str | None = None) -> Node:
             known[setting.name] = setting
         return known[name]
 
-    directory = (journal_dir or STATE_DIR).rstrip("/")
-    guard = SystemdGuard(system, default_store=directory == STATE_DIR)
-    return Node(system, system.hostname(), Store(system, directory), lookup, guard)
+    store = Store(system, (journal_dir or STATE_DIR).rstrip("/"))
+    return Node(system, system.hostname(), store, lookup, SystemdGuard(system, store))

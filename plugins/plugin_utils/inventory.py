@@ -18,6 +18,8 @@ SWITCH = "switch"
 SUBNET_MANAGER = "subnet_manager"
 GROUPS = {HOST: "roce_hosts", SWITCH: "roce_switches", SUBNET_MANAGER: "ib_subnet_managers"}
 PROFILE_MODULES = {HOST: "roce_host_profile", SWITCH: "nvue_roce_profile"}
+# Settings that are also flat variables, since they are given for one run.
+_RUN_CONSENTS = {HOST: ("allow_management_port", "allow_active_qps")}
 _CONNECTION = ("transport", "host", "port", "username", "password", "token", "validate_certs", "ca_file", "timeout")
 
 
@@ -67,8 +69,23 @@ def journal_options(kind: str, node: str, variables: Variables) -> dict[str, Any
     return {**connection_options(kind, node, variables), **_given(journal_dir=elsewhere)}
 
 
+def settings_of(kind: str, variables: Variables) -> dict[str, Any]:
+    name = f"roce_{kind}_settings"
+    settings = variables(name, {})
+    if not isinstance(settings, Mapping):
+        raise InvalidInput(f"{name}: {settings!r} is not a mapping; give one, or leave it out")
+    consents = (option for option in _RUN_CONSENTS.get(kind, ()) if flag(variables, f"roce_{option}"))
+    return {**settings, **dict.fromkeys(consents, True)}
+
+
+def commit_options(kind: str, variables: Variables) -> dict[str, Any]:
+    """How a switch applies and saves, which confirming and undoing need too."""
+    settings = settings_of(kind, variables) if kind == SWITCH else {}
+    return {name: settings[name] for name in ("save", "accept_warnings", "apply_timeout") if name in settings}
+
+
 def profile_options(kind: str, variables: Variables) -> dict[str, Any]:
-    options = _given(profile=profile_of(variables).as_dict(), settings=variables(f"roce_{kind}_settings", None))
+    options = {"profile": profile_of(variables).as_dict(), "settings": settings_of(kind, variables)}
     if kind == HOST:
         intent = intent_of(variables)
         options.update(_given(devices=intent["devices"] or None, expected_ports=intent["expected_ports"]))

@@ -109,7 +109,10 @@ def test_the_roles_work_alone(fabric):
     (fabric.directory / "undo.yml").write_text(
         "- {hosts: all, gather_facts: false, roles: [rdmaops.fabric.roce_rollback]}"
     )
-    before, variables = fabric.state(), {"roce_change_id": 42, "roce_allow_disruption": "yes"}
+    before, variables = (
+        fabric.state(),
+        {"roce_change_id": 42, "roce_allow_disruption": "yes", "roce_allow_irreversible": "on"},
+    )
     assert changed_tasks(play(fabric, "site.yml", **variables))
     assert changed_tasks(play(fabric, "site.yml", **variables)) == 0
     assert evidence(fabric, "before/leaf1.json", "42")["switch"]

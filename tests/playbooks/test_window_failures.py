@@ -92,7 +92,7 @@ def test_a_partial_confirm_rolls_everything_back(fabric):
 
 def test_an_interrupted_run_is_resumed_with_its_first_values(fabric):
     before = fabric.state()
-    left_open = {"change_id": CHANGE, "confirm_timeout": 3000, "allow_disruption": True}
+    left_open = {"change_id": CHANGE, "confirm_timeout": 3000, "allow_disruption": True, "allow_irreversible": True}
     assert fabric.host("leaf1").run_module("nvue_roce_profile", left_open)["changed"]
     assert fabric.host("host1").run_module("roce_host_profile", {**left_open, "devices": ["all"]})["changed"]
     assert f"{CHANGE} is still open" in window(fabric, ok=False, roce_change_id="OTHER")

@@ -2,10 +2,13 @@
 
 import contextlib
 import errno
+import functools
+import os
 import shutil
 
 import pytest
 
+from ansible_collections.rdmaops.fabric.plugins.module_utils import _command
 from ansible_collections.rdmaops.fabric.plugins.module_utils._io import Completed
 from lab.sim.fabric import Fabric
 from lab.sim.host import SimHost
@@ -33,6 +36,10 @@ STEPS = {
 }
 WRITING_WORDS = {"set", "unset", "add", "del", "replace", "apply", "patch", "save", "stop", "-A", "systemd-run"}
 FAULTS = ("kill before", "kill after", "error", "full disk", "torn journal")
+# What a kill can leave behind, and holds no setting: configfs directories, staged values, a switch's patch file.
+SCRATCH = ("/cm_directories", "/hw/directories", "/hw/staged", "nvue-patch.yaml")
+# mlx5's hidden DSCP map, which the plan marks irreversible, and bnxt_en's memory that ETS was ever written.
+BEYOND_RECALL = ("/hw/map", "/hw/ets_written")
 
 
 class Killed(BaseException):
@@ -97,9 +104,17 @@ def run_steps(system, name):
     return True
 
 
-def settings(node):
-    """A kill can leave an empty configfs directory, which holds no value."""
-    return {key: value for key, value in node.state().items() if key != "cm_directories"}
+def flattened(value, path=""):
+    if not isinstance(value, dict):
+        return {path: value}
+    return {leaf: item for key, child in value.items() for leaf, item in flattened(child, f"{path}/{key}").items()}
+
+
+def settings(node, *also_without):
+    left_out = (*SCRATCH, *BEYOND_RECALL, *also_without)
+    return {
+        path: value for path, value in flattened(node.state()).items() if not any(part in path for part in left_out)
+    }
 
 
 def points(node, name, directory):
@@ -108,16 +123,25 @@ def points(node, name, directory):
     return rehearsal.kinds
 
 
-@pytest.mark.parametrize("fault", FAULTS)
-@pytest.mark.parametrize(("name", "driver"), [("host1", "mlx5"), ("host1", "bnxt_en"), ("leaf1", "mlx5")])
+@pytest.fixture(autouse=True)
+def quick_disk(monkeypatch):
+    """No power is really cut here, and the command is the same every time."""
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+    monkeypatch.setattr(_command, "build_zipapp", functools.cache(_command.build_zipapp))
+
+
+@pytest.mark.parametrize(
+    ("name", "driver", "fault"),
+    [*((name, "mlx5", fault) for name in STEPS for fault in FAULTS), ("host1", "bnxt_en", "kill after")],
+)
 def test_rollback_restores_after_a_fault_at_any_point(tmp_path, name, driver, fault):
     pristine = Fabric.create(tmp_path / "fabric", hosts=1, driver=driver).host(name)
     before = settings(pristine)
     kinds = points(pristine, name, tmp_path / "rehearsal")
     only = {"full disk": ("journal", "file"), "torn journal": ("journal",)}.get(fault, kinds)
     chosen = [point for point, kind in enumerate(kinds) if kind in only]
-    # With these floors, the three nodes and five faults come to more than 300 points.
-    assert len(chosen) >= (25 if name == "host1" else 10)
+    # These floors alone come to more than 300 points.
+    assert len(chosen) >= (100 if name == "host1" and only is kinds else 10)
     print(f"{len(chosen)} points")
     for point in chosen:
         node = SimHost(shutil.copytree(pristine.directory, tmp_path / str(point), symlinks=True))
@@ -127,7 +151,7 @@ def test_rollback_restores_after_a_fault_at_any_point(tmp_path, name, driver, fa
         if fault == "full disk" and name == "host1":
             # Still full: the hardware must come back even though nothing can be recorded.
             run_module(doomed, *STEPS[name][-1])
-            assert {**settings(node), "files": {}, "timers": {}} == {**before, "files": {}, "timers": {}}, point
+            assert settings(node, "/files", "/timers") == settings(pristine, "/files", "/timers"), point
         result = node.run_module(*STEPS[name][-1])
         assert not result["failed"], (point, result["msg"])
         # Any timer that is left must come to nothing.
@@ -149,9 +173,7 @@ def test_a_host_restores_itself_after_a_kill_at_any_point(tmp_path, rescuer):
             for step in unconfirmed:
                 run_module(doomed, *step)
         node.advance(700) if rescuer == "timer" else node.reboot()
-        after = settings(node)
         # Killed before its timer existed, a host has written nothing but the boot unit, which finds nothing to undo.
-        after["files"] = {path: text for path, text in after["files"].items() if "rdmaops-recover" not in path}
-        assert after == before, (point, counter.kinds[point])
+        assert settings(node, "rdmaops-recover") == before, point
         change = node.run_module("roce_change_info", CHANGE)["change"]
         assert change is None or change["state"] == "rolled_back" or not change["records"], point

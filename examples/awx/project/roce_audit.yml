@@ -1,0 +1,3 @@
+---
+- name: Run the audit playbook
+  ansible.builtin.import_playbook: rdmaops.fabric.audit

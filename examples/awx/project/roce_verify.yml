@@ -1,0 +1,3 @@
+---
+- name: Run the verify playbook
+  ansible.builtin.import_playbook: rdmaops.fabric.verify
