@@ -42,8 +42,7 @@ def main() -> int:
     window = json.loads((evidence / "window.json").read_text())
     print(f"RDMA-CM defaults now:\n{cm_defaults(fabric)}\nWhat changed:")
     for name, node in window["nodes"].items():
-        settings = ", ".join(dict.fromkeys(step["setting"] for step in node["plan"]))
-        print(f"  {name}: {node['state']}, {len(node['plan'])} writes ({settings})")
+        print(f"  {name}: {len(node['plan'])} writes of the plan above, {node['state']}")
     print(f"{window['proof']['statement']}\n`make lab` proves it with real packets.")
     print(f"Evidence: {evidence}\nReport: {evidence / 'report.html'}")
     return 0

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Callable, NoReturn
 
-from .._errors import FabricError, Refused, describe
+from .._errors import FabricError, Refused, Unsupported, describe
 from .journal import CONFIRMED, OPEN, ROLLBACK_INCOMPLETE, Journal, event, timestamp
 from .lifecycle import expired, release, state_of, writable_journal
 from .node import Node
@@ -130,11 +130,12 @@ def _settle_resumed(node: Node, plan: Plan, options: Options) -> None:
 
 def _settle(node: Node, journal: Journal, plan: Plan) -> None:
     """Once every goal holds, record where each unfinished write ended."""
-    events = [
-        event("wrote", entry.key, before=entry.before, after=node.read(entry.key))
-        for entry in journal.held
-        if entry.unfinished and (entry.key in plan.goals or entry.side_effect)
-    ]
+    events = []
+    for entry in journal.held:
+        if entry.unfinished and (entry.key in plan.goals or entry.side_effect):
+            # A bystander whose device the change took away stays unfinished, and so is always restored.
+            with contextlib.suppress(Unsupported):
+                events.append(event("wrote", entry.key, before=entry.before, after=node.read(entry.key)))
     if events:
         journal.append(*events)
 

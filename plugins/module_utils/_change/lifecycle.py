@@ -90,7 +90,7 @@ def confirm_change(node: Node, change_id: str, check_mode: bool = False) -> bool
             raise Refused(f"change {change_id} is {journal.state} and cannot be confirmed; run it under a new id")
         if expired(node, journal):
             raise Refused(f"change {change_id} expired before it was confirmed; roll it back and use a new id")
-        unfinished = [str(entry.key) for entry in journal.held if entry.unfinished]
+        unfinished = [str(entry.key) for entry in journal.held if entry.unfinished and not entry.side_effect]
         if unfinished:
             raise Refused(f"the write of {unfinished[0]} never finished; run change {change_id} again or roll it back")
         if not check_mode:

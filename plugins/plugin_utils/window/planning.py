@@ -10,7 +10,6 @@ from typing import Any, Callable
 
 from ...module_utils._change.journal import OPEN
 from ...module_utils._change.plan import Step, missing_consent
-from ...module_utils._change.writing import show
 from ...module_utils._values import clean
 from ..audit.run import planned_nodes
 from ..audit.window import lossless_hosts, neighbours, new_errors
@@ -21,6 +20,7 @@ from .audits import audit_with_waivers, describe_finding
 from .batches import DEFAULT_BATCHES, batch_sizes, declared_peers, make_batches, redundant_switches
 from .gates import Gate, gate, some
 from .ledger import Ledger, Run
+from .listing import plan_lines
 from .start import EARLIER
 
 PLAN_FORMAT = 1
@@ -163,44 +163,3 @@ def _make_batches(run: Run, nodes: Nodes, variables: Variables, variables_of: Ca
     clash = redundant_switches(neighbours(nodes), run.of_kind(SWITCH), declared) if len(switches) > 1 else None
     run.switch_batches = make_batches(switches, batch_sizes(sizes, len(switches)), clash)
     run.host_batches = make_batches(hosts, batch_sizes(sizes, len(hosts)), declared)
-
-
-def step_line(step: Mapping[str, Any]) -> str:
-    marks = "".join(f" [{mark}]" for mark in ("disruptive", "irreversible") if step[mark])
-    if step["setting"] in ("file", "symlink", "directory"):
-        values = "removed" if not step["after"] else "changed" if step["before"] else "created"
-    else:
-        values = " -> ".join("unset" if step[end] is None else show(step[end], 44) for end in ("before", "after"))
-    return f"    {step['setting']} on {step['target']}: {values}{marks}"
-
-
-def grouped_lines(lines_by_node: Mapping[str, list[str]], most_groups: int = 6, most_lines: int = 24) -> list[str]:
-    """Nodes with the same lines are listed together."""
-    groups: dict[tuple[str, ...], list[str]] = {}
-    for name, lines in lines_by_node.items():
-        groups.setdefault(tuple(lines), []).append(name)
-    printed = []
-    for shared, names in list(groups.items())[:most_groups]:
-        printed += [f"  {some(names)}:", *shared[:most_lines]]
-        printed += [f"    and {len(shared) - most_lines} more"] if len(shared) > most_lines else []
-    rest = [name for names in list(groups.values())[most_groups:] for name in names]
-    return printed + ([f"  and {some(rest)}"] if rest else [])
-
-
-def plan_lines(plan: Mapping[str, Any], node_count: int) -> list[str]:
-    writes = plan["nodes"]
-    total = sum(map(len, writes.values()))
-    lines = [f"Plan for {plan['change_id']}: {total} writes on {len(writes)} of {node_count} nodes"]
-    lines += grouped_lines({name: [step_line(step) for step in steps] for name, steps in writes.items()})
-    if plan["not_applied"]:
-        lines.append("Not applied, and not needed by the profile:")
-        lines += grouped_lines(
-            {
-                name: sorted({f"    {item['setting']}: {item['reason']}" for item in items})
-                for name, items in plan["not_applied"].items()
-            },
-            most_lines=6,
-        )
-    if plan["batches"]:
-        lines.append(f"Batches: {' | '.join(some(batch, 3) for batch in plan['batches'][:12])}")
-    return [*lines, f"Plan digest: {plan['digest']}"]

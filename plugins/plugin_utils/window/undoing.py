@@ -8,7 +8,8 @@ from ...module_utils._change.journal import OPEN, ROLLED_BACK
 from ..inventory import HOST, SUBNET_MANAGER, SWITCH, Variables
 from .batches import DEFAULT_BATCHES, batch_sizes, declared_peers, make_batches
 from .ledger import Ledger, Run
-from .planning import grouped_lines, lacking_consent, step_line
+from .listing import grouped_lines, step_line
+from .planning import lacking_consent
 
 
 def plan_rollback(

@@ -1,0 +1,76 @@
+"""Plans as lines for the terminal."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from .gates import some
+
+_MOST_CHARACTERS = 40
+
+
+def _brief(value: Any) -> str:
+    text = "unset" if value is None else value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
+    if len(text) <= _MOST_CHARACTERS or isinstance(value, list):
+        return text
+    return f"{len(value)} entries" if isinstance(value, Mapping) else f"{text[:_MOST_CHARACTERS]}..."
+
+
+def _difference(before: Any, after: Any) -> str:
+    if any(isinstance(value, Mapping) and ("content" in value or "base64" in value) for value in (before, after)):
+        return "removed" if not after else "edited" if before else "created"
+    if isinstance(before, Mapping) and isinstance(after, Mapping):
+        names = (name for name in {**before, **after} if before.get(name) != after.get(name))
+        return "; ".join(f"{name} {_difference_within(before.get(name), after.get(name))}" for name in names)
+    return f"{_brief(before)} -> {_brief(after)}"
+
+
+def _difference_within(before: Any, after: Any) -> str:
+    """Of a large table, only the entries that change."""
+    if isinstance(before, Mapping) and isinstance(after, Mapping):
+        before, after = (
+            {key: value for key, value in one.items() if other.get(key) != value}
+            for one, other in ((before, after), (after, before))
+        )
+    return f"{_brief(before)} -> {_brief(after)}"
+
+
+def step_line(step: Mapping[str, Any]) -> str:
+    marks = "".join(f" [{mark}]" for mark in ("disruptive", "irreversible") if step[mark])
+    return f"    {step['setting']} on {step['target']}: {_difference(step['before'], step['after'])}{marks}"
+
+
+def grouped_lines(lines_by_node: Mapping[str, list[str]], most_groups: int = 6, most_lines: int = 24) -> list[str]:
+    """Nodes with the same lines are listed together."""
+    groups: dict[tuple[str, ...], list[str]] = {}
+    for name, lines in lines_by_node.items():
+        groups.setdefault(tuple(lines), []).append(name)
+    printed = []
+    for shared, names in list(groups.items())[:most_groups]:
+        printed += [f"  {some(names)}:", *shared[:most_lines]]
+        printed += [f"    and {len(shared) - most_lines} more"] if len(shared) > most_lines else []
+    rest = [name for names in list(groups.values())[most_groups:] for name in names]
+    return printed + ([f"  and {some(rest)}"] if rest else [])
+
+
+def plan_lines(plan: Mapping[str, Any], node_count: int) -> list[str]:
+    writes = plan["nodes"]
+    total = sum(map(len, writes.values()))
+    lines = [f"Plan for {plan['change_id']}: {total} writes on {len(writes)} of {node_count} nodes"]
+    lines += grouped_lines({name: [step_line(step) for step in steps] for name, steps in writes.items()})
+    marked = (step for steps in writes.values() for step in steps if step["irreversible"])
+    lines += [f"Irreversible: {reason}" for reason in list(dict.fromkeys(step["reason"] for step in marked))[:3]]
+    if plan["not_applied"]:
+        lines.append("Not applied, and not needed by the profile:")
+        lines += grouped_lines(
+            {
+                name: sorted({f"    {item['setting']}: {item['reason']}" for item in items})
+                for name, items in plan["not_applied"].items()
+            },
+            most_lines=6,
+        )
+    if plan["batches"]:
+        lines.append(f"Batches: {' | '.join(some(batch, 3) for batch in plan['batches'][:12])}")
+    return [*lines, f"Plan digest: {plan['digest']}"]
