@@ -48,6 +48,7 @@ class ActionModule(FabricAction):
         outcome = {"ok": not result.get("failed"), **{name: result.get(name) for name in _RECORDED}}
         if step == "survey":
             outcome["plan"] = result.get("plan")
+            outcome["opensm"] = any(item["setting"].startswith("opensm") for item in result.get("records", []))
         elif step == "rollback":
             irreversible = (item for item in result.get("records", []) if item["outcome"] == "irreversible")
             outcome["notes"] = [f"{item['setting']} on {item['target']} is irreversible" for item in irreversible]

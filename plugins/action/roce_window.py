@@ -9,12 +9,12 @@ from typing import Any, ClassVar
 
 from ..module_utils._change.journal import ROLLBACK_INCOMPLETE, timestamp
 from ..module_utils._errors import FabricError, InvalidInput
+from ..module_utils._values import some
 from ..plugin_utils.action import FabricAction, say
 from ..plugin_utils.inventory import GROUPS, HOST, SUBNET_MANAGER, SWITCH
 from ..plugin_utils.verify.table import proof_lines
 from ..plugin_utils.window import hooks, outcome, proof, rollout, start, status, undoing
 from ..plugin_utils.window.clock import read_clock
-from ..plugin_utils.window.gates import some
 from ..plugin_utils.window.ledger import Ledger, Run
 from ..plugin_utils.window.planning import plan_window
 
@@ -158,7 +158,8 @@ class ActionModule(FabricAction):
         return {"directory": run.directory}
 
     def _plan_rollback(self, run: Run) -> None:
-        say(undoing.plan_rollback(self.ledger, run, self.variables, self.variables_of))
+        managers = self.members(GROUPS[SUBNET_MANAGER])
+        say(undoing.plan_rollback(self.ledger, run, managers, self.variables, self.variables_of))
 
     def _drain_for_undo(self, run: Run) -> dict[str, Any]:
         hosts = [node for node in self._batch if run.kinds[node] == HOST and node in run.admitted]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from ._errors import InvalidInput
@@ -17,6 +17,12 @@ _SECONDS_PER = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600}
 def clean(value: object) -> str:
     """Text without the space, line end or byte order mark that pasting brings along."""
     return str(value).strip("\ufeff \t\r\n\xa0")
+
+
+def some(names: Iterable[str], most: int = 8) -> str:
+    """A list for a message."""
+    listed = list(names)
+    return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")
 
 
 def to_int(value: object, name: str, low: int, high: int) -> int:

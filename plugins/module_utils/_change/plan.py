@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Callable
 
 from .._errors import InvalidInput
+from .._values import some
 from .setting import Key, Setting, Want
 
 Lookup = Callable[[str], Setting]
@@ -63,14 +64,14 @@ def missing_consent(
     steps: Iterable[Step], allow_disruption: bool, allow_irreversible: bool, prefix: str = ""
 ) -> list[str]:
     """One sentence for each consent that the steps need and lack. `prefix` turns options into role variables."""
-    lacking: dict[str, list[str]] = {"allow_disruption": [], "allow_irreversible": []}
+    lacking: dict[str, dict[tuple[str, str], list[str]]] = {"allow_disruption": {}, "allow_irreversible": {}}
     for step in steps:
         if step.disruptive and not allow_disruption:
-            lacking["allow_disruption"].append(f"{step.key} ({step.reason})")
+            lacking["allow_disruption"].setdefault((step.setting, step.reason), []).append(step.target)
         if step.irreversible and not allow_irreversible:
-            lacking["allow_irreversible"].append(f"{step.key} ({step.reason})")
+            lacking["allow_irreversible"].setdefault((step.setting, step.reason), []).append(step.target)
     return [
-        f"{'; '.join(writes[:3])}{f' and {len(writes) - 3} more' if len(writes) > 3 else ''} "
+        f"{some((f'{setting} on {some(targets, 3)} ({reason})' for (setting, reason), targets in writes.items()), 4)} "
         f"needs consent: set {prefix}{option}"
         for option, writes in lacking.items()
         if writes

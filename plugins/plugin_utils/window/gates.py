@@ -9,17 +9,12 @@ from typing import Any
 
 from ...module_utils._change.journal import timestamp
 from ...module_utils._errors import InvalidInput
-from ...module_utils._values import to_list
+from ...module_utils._values import some, to_list
 from ..evidence import local_path, node_file
 from ..inventory import Variables, flag
 from .clock import Clock
 
 Gate = dict[str, Any]
-
-
-def some(names: Iterable[str], most: int = 8) -> str:
-    listed = list(names)
-    return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")
 
 
 def excluded_nodes(variables: Variables, known: Collection[str]) -> list[str]:

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...module_utils._errors import InvalidInput
+from ...module_utils._values import some
 from ..inventory import Variables
-from .gates import some
 
 DRAIN = "roce_drain_command"
 RESUME = "roce_resume_command"

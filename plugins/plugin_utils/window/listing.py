@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from .gates import some
+from ...module_utils._values import some
 
 _MOST_CHARACTERS = 40
 

@@ -9,13 +9,14 @@ from typing import Any
 
 from ...module_utils._change.journal import CONFIRMED, OPEN, ROLLBACK_INCOMPLETE, ROLLED_BACK, timestamp
 from ...module_utils._errors import describe
+from ...module_utils._values import some
 from ..evidence import read_json_if_present, write_json
 from ..inventory import SWITCH, Variables
 from ..report.terminal import summary
 from ..report.write import write_reports
 from . import proof, rollout
 from .audits import audit_with_waivers, latest_nodes
-from .gates import failures, outlives_job, some, under_awx
+from .gates import failures, outlives_job, under_awx
 from .ledger import Ledger, Run
 
 WINDOW_FORMAT = 1

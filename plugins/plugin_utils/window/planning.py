@@ -10,7 +10,7 @@ from typing import Any, Callable
 
 from ...module_utils._change.journal import OPEN
 from ...module_utils._change.plan import Step, missing_consent
-from ...module_utils._values import clean
+from ...module_utils._values import clean, some
 from ..audit.run import planned_nodes
 from ..audit.window import lossless_hosts, neighbours, new_errors
 from ..evidence import load_nodes, read_json, write_json
@@ -18,7 +18,7 @@ from ..inventory import HOST, SWITCH, Variables, flag
 from . import gates
 from .audits import audit_with_waivers, describe_finding
 from .batches import DEFAULT_BATCHES, batch_sizes, declared_peers, make_batches, redundant_switches
-from .gates import Gate, gate, some
+from .gates import Gate, gate
 from .ledger import Ledger, Run
 from .listing import plan_lines
 from .start import EARLIER

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ...module_utils._values import some
 from ..audit.window import new_errors
 from ..evidence import read_json, read_json_if_present
 from ..inventory import HOST, Variables
 from . import rollout
 from .audits import audit_with_waivers, describe_finding, latest_nodes
-from .gates import some
 from .ledger import Ledger, Run
 
 BASELINE = "baseline"

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...module_utils._change.journal import timestamp
+from ...module_utils._values import some
 from ..inventory import HOST, SWITCH
-from .gates import some
 from .ledger import Ledger, Run
 
 

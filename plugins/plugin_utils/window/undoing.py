@@ -13,19 +13,20 @@ from .planning import lacking_consent
 
 
 def plan_rollback(
-    ledger: Ledger, run: Run, variables: Variables, variables_of: Callable[[str], Variables]
+    ledger: Ledger, run: Run, managers: list[str], variables: Variables, variables_of: Callable[[str], Variables]
 ) -> list[str]:
     """Fills in who is undone, in which batches, or the reasons to stop. Gives the lines to print."""
     surveys = {node: ledger.outcome("survey", node) for node in run.kinds}
     recorded = [node for node, survey in surveys.items() if survey.get("state")]
     # A RoCE change leaves no journal on subnet managers, nor the reverse.
-    families = {run.kinds[node] == SUBNET_MANAGER for node in recorded} or {True, False}
+    on_infiniband = any(surveys[node]["opensm"] or run.kinds[node] == SUBNET_MANAGER for node in recorded)
+    expected = set(managers) if on_infiniband else {*run.of_kind(HOST), *run.of_kind(SWITCH)}
     for node, survey in surveys.items():
         if survey.get("held_by"):
             run.halts.append(survey["msg"])
         elif node in recorded:
             run.claimed.append(node)
-        elif (run.kinds[node] == SUBNET_MANAGER) not in families:
+        elif recorded and node not in expected:
             run.excluded.append(node)
         else:
             missing = (
