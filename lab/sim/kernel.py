@@ -115,7 +115,8 @@ def _device_files(machine: Machine, name: str, device: Model) -> _Files:
     path = f"/sys/class/infiniband/{name}"
     identity: dict[str, Entry] = dict.fromkeys(("node_guid", "sys_image_guid"), device["node_guid"])
     yield path, {**identity, "fw_ver": "1.0.0", "board_id": "SIMULATED"}
-    yield f"{path}/ports", {number: _port_files(machine, device, port) for number, port in device["ports"].items()}
+    for number, port in device["ports"].items():
+        yield f"{path}/ports/{number}", Folder(partial(_port_files, machine, device, port))
     if device["pci"]:
         yield f"{path}/device", Link(f"{PCI}/{device['pci']}")
         yield f"{PCI}/{device['pci']}/infiniband/{name}", Link(path)

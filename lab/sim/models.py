@@ -29,7 +29,15 @@ _COUNTERS = {
 
 def netdev(mac: str = "02:00:00:00:00:01", **given: Any) -> Model:
     """`kind` may also be bond, vlan (with `vlan_id`) or macvlan, each with its `lowers`."""
-    link = {"kind": "physical", "driver": None, "pci": None, "vf": False, "lowers": [], "vlan_id": None, "mac": mac}
+    link: Model = {
+        "kind": "physical",
+        "driver": None,
+        "pci": None,
+        "vf": False,
+        "lowers": [],
+        "vlan_id": None,
+        "mac": mac,
+    }
     state = {"up": True, "cable": True, "carrier_at": 0, "bounces": 0, "speed": 100000, "mtu": 1500}
     # `lldp` holds {system, port}, and perhaps `applications`: [priority, selector, protocol] rows.
     extras: Model = {"addresses": [], "lldp": [], "statistics": {}, "boot_mtu": given.get("mtu", 1500)}
@@ -77,7 +85,7 @@ def host(
     netdev_driver, device_name, versions, slots = DRIVERS[driver]
     serial = zlib.crc32(name.encode()).to_bytes(4, "big").hex(":")
     management = netdev(f"02:{serial}:00", driver="igb", pci="0000:01:00.0", speed=1000, addresses=["203.0.113.10/24"])
-    model = {
+    model: Model = {
         **node(name, "host"),
         "ofed": driver == "mlx5_ofed",
         "modules": {"installed": ["rdma_cm"], "loaded": ["rdma_cm"]},

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib.machinery
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any
 
@@ -15,8 +15,9 @@ _IO = "ansible_collections.rdmaops.fabric.plugins.module_utils._io"
 class _SwapSystem:
     """An import hook that acts when whatever uses the I/O module first imports it."""
 
-    def __init__(self, node_directory: str) -> None:
+    def __init__(self, node_directory: str, make_system: Callable[[str], object]) -> None:
         self._directory = node_directory
+        self._make_system = make_system
         self._loader: Any = None
 
     def find_spec(
@@ -32,16 +33,21 @@ class _SwapSystem:
 
     def exec_module(self, module: ModuleType) -> None:
         self._loader.exec_module(module)
-        from .machine import Machine
-        from .system import SimSystem
-
-        machine = Machine(self._directory)
-        vars(module)["System"] = lambda runner: SimSystem(machine)
+        system = self._make_system(self._directory)
+        vars(module)["System"] = lambda runner: system
 
 
-def main() -> None:
+def _simulated_system(directory: str) -> object:
+    # Imported only now, so that the I/O module under it comes from the payload.
+    from .machine import Machine
+    from .system import SimSystem
+
+    return SimSystem(Machine(directory))
+
+
+def main(make_system: Callable[[str], object] = _simulated_system) -> None:
     """The node is the directory that holds the link through which the shim was started."""
-    sys.meta_path.insert(0, _SwapSystem(os.path.dirname(os.path.abspath(sys.argv[0]))))
+    sys.meta_path.insert(0, _SwapSystem(os.path.dirname(os.path.abspath(sys.argv[0])), make_system))
     del sys.argv[0]
     if sys.argv[:1] == ["-c"]:
         name, source = "<string>", sys.argv.pop(1).encode()

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from lab.kernel.support import wait_until
+from tests.support.cm_scenario import check_cm_writers
 
 PROFILE = {"profile": {"mtu": 4200}, "devices": ["rxe0"], "allow_disruption": True, "allow_irreversible": True}
 READ_SETTINGS = (
@@ -44,6 +45,7 @@ def test_facts_agree_with_the_tools_and_cm_writers_undo(lab):
     lab.ssh("host1", "ip link add link eth1 name eth1.7 type vlan id 7 && ip link set eth1.7 up")
     lab.ssh("host1", "ip address add 203.0.113.129/28 dev eth1.7 && ip address add 2001:db8::a/64 dev eth1 nodad")
     lab.ssh("host1", "ip address del 203.0.113.129/28 dev eth1.7; ip address add 203.0.113.145/28 dev eth1.7")
+    wait_until(lambda: "leaf1" in lab.ssh("host1", "lldpctl eth1"), "the LLDP neighbour", 60)
     snapshot = module(lab, "roce_facts")["ansible_facts"]["roce_snapshot"]
     (port,) = snapshot["ports"]
     devinfo = lab.ssh("host1", "ibv_devinfo -v")
@@ -64,16 +66,15 @@ def test_facts_agree_with_the_tools_and_cm_writers_undo(lab):
     assert (snapshot["netdevs"]["eth1.7"]["vlan_id"], snapshot["netdevs"]["eth1.7"]["lowers"]) == (7, ["eth1"])
     assert ("198.51.100.0/24", "192.0.2.1") in [(row["destination"], row["gateway"]) for row in snapshot["routes"]]
     assert str(snapshot["memlock"]["session_kib"]) == lab.ssh("host1", "ulimit -l")
+    assert [(peer["system"], peer["port"]) for peer in snapshot["lldp"]["eth1"]] == [("leaf1", "swp1")]
     assert snapshot["services"] == {"lldpad": False, "lldpd": True, "opensm": False}
 
-    lab.set_cm("host1", mode=1, tos=9)
-    assert module(lab, "cma_roce_mode", {"devices": ["eth1.7"], "mode": 2}, "--check")["changed"]
-    assert lab.cm("host1") == (1, 9)
-    records = module(lab, "cma_roce_mode", {"devices": ["eth1.7"], "mode": 2})["rollback"]
-    records += module(lab, "cma_roce_tos", {"devices": ["rxe*"], "dscp": 26})["rollback"]
-    assert lab.cm("host1") == (2, 106)
-    module(lab, "roce_rollback", {"records": records})
-    assert lab.cm("host1") == (1, 9)
+    check_cm_writers(
+        lambda name, args, check: module(lab, name, args, *["--check"] * check),
+        lambda: lab.cm("host1"),
+        lambda mode, tos: lab.set_cm("host1", mode, tos),
+        "eth1.7",
+    )
     assert lab.ssh("host1", "ls /sys/kernel/config/rdma_cm") == ""
 
 

@@ -36,6 +36,8 @@ def _ucx_assignments(lines: list[str]) -> list[_Assignment]:
     sections: list[list[_Assignment]] = [[]]
     for number, line in enumerate(lines):
         match = re.match(r"([^#;=\[][^=]*?)\s*=\s*(.*?)(\s+;.*)?$", line.lstrip("\ufeff").strip())
+        if sections[-1] and line[0] in " \t":
+            continue  # UCX reads an indented line as more of the value above it.
         if _SECTION.match(line):
             sections.append([])
         elif match:

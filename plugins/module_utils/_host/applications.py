@@ -1,4 +1,4 @@
-"""What NCCL and UCX would read on this host."""
+"""What NCCL, UCX and libfabric would read on this host."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from .._io import System
 from .app_files import NCCL_CONF, UCX_CONF, read_values
 from .sysfs import attribute, link_name
 
-_PREFIXES = {"nccl": "NCCL_", "ucx": "UCX_"}
+_PREFIXES = {"nccl": "NCCL_", "ucx": "UCX_", "libfabric": "FI_VERBS_"}
 
 
 def nccl_version(system: System) -> str | None:
@@ -31,6 +31,7 @@ def read_applications(system: System) -> dict[str, Any]:
     files = {
         "nccl": [system.getenv("NCCL_CONF_FILE") or f"{home}/.nccl.conf", NCCL_CONF],
         "ucx": [f"{home}/ucx.conf", UCX_CONF],
+        "libfabric": [],
     }
     environments = [("environment", _session_environment(system)), ("/etc/environment", _login_environment(system))]
     applications: dict[str, Any] = {}

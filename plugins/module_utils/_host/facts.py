@@ -115,7 +115,7 @@ class _Collector:
     def _nic(self, system: System, port: Port) -> Any:
         from .nic.facts import nic_facts
 
-        return nic_facts(system, port, counters=False, firmware="firmware" in self._subsets)
+        return nic_facts(system, port, firmware="firmware" in self._subsets)
 
     def _netdevs(self, system: System, ports: list[Port]) -> dict[str, dict[str, Any]]:
         of_ports = {name for port in ports for name in port.netdevs}

@@ -99,7 +99,8 @@ def _values_to_persist(node: Node, params: Mapping[str, Any], options: Options) 
         step = differing[0]
         raise Refused(
             f"{step.key} is {show(step.before)}, not the profile's {show(step.after)}, and only what runs is "
-            "persisted; apply the profile with roce_host_profile first. Nothing was changed"
+            "persisted; apply the profile with roce_host_profile first, or give no profile, devices or settings to "
+            "persist what earlier changes wrote. Nothing was changed"
         )
     return persist.intent_values(node, plan.goals, intent.ports), intent.warnings
 

@@ -151,7 +151,7 @@ def test_adoption_retires_doroce_keeps_its_options_and_rolls_back(doroce_host):
     succeed(host.system(), "roce_rollback", {"change_id": "CHG1"})
     after = host.state()
     for link in ("eth1", "eth2"):
-        # Trust had been set behind the driver, whose table now lists the same map that the hardware had.
+        # The irreversible part: trust had been set behind the driver, whose table now lists the hardware's map.
         assert after["netdevs"][link]["hw"].pop("app") in ([], [[dscp, dscp // 8] for dscp in range(64)])
         assert before["netdevs"][link]["hw"].pop("app") == []
     assert after == before

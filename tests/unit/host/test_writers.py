@@ -4,7 +4,8 @@ import pytest
 
 from ansible_collections.rdmaops.fabric.plugins.module_utils._host.app_files import edit_values, read_values
 from lab.sim.host import SimHost
-from lab.sim.kernel import gid_of
+from lab.sim.kernel import TYPES, gid_of
+from tests.support.cm_scenario import check_cm_writers
 from tests.support.modules import fail, succeed
 
 
@@ -32,6 +33,19 @@ def test_check_apply_check_apply_rollback(host, name, args):
     assert not succeed(system, name, args)["changed"] and host.writes() == []
     succeed(system, "roce_rollback", {"records": applied["rollback"]})
     assert host.state() == before and not host.file("/etc/ucx").exists()
+
+
+def test_the_scenario_that_also_runs_on_the_real_kernel(host):
+    def set_cm(mode, tos):
+        with host.edit() as model:
+            model["rdma"]["mlx5_0"]["ports"]["1"].update(cm_mode=TYPES[mode], cm_tos=tos)
+
+    check_cm_writers(
+        lambda name, args, check: succeed(host.system(), name, args, check=check),
+        lambda: (int(cm(host)[0][0][-1]), cm(host)[0][1]),
+        set_cm,
+        "eth1",
+    )
 
 
 def test_a_leading_zero_is_not_octal_and_someone_elses_directory_stays(host):
@@ -95,6 +109,11 @@ def test_a_record_cannot_point_outside_configfs(host):
         ),
         ("nccl", "NCCL_IB_TC=26\r\nA=1\r\nNCCL_IB_TC=0\r\n", "NCCL_IB_TC=106\r\nA=1\r\nNCCL_IB_TC=106\r\n"),
         ("ucx", "UCX_IB_TRAFFIC_CLASS = 106 ; ours\n", "UCX_IB_TRAFFIC_CLASS = 106 ; ours\n"),
+        (
+            "ucx",
+            "UCX_A=1\n UCX_IB_TRAFFIC_CLASS=106\n",
+            "UCX_A=1\n UCX_IB_TRAFFIC_CLASS=106\nUCX_IB_TRAFFIC_CLASS=106\n",
+        ),
         ("ucx", "[site]\nUCX_IB_TRAFFIC_CLASS=0\n", "[site]\nUCX_IB_TRAFFIC_CLASS=106\n"),
         (
             "ucx",
