@@ -62,12 +62,11 @@ options:
       - A switch also warns on its first NVUE apply. Otherwise a warning stops the run, and is shown.
       - Over the CLI this is C(--assume-yes), which may also carry on past a failed step.
     type: bool
-    default: false
   save:
     description:
       - What to do, where auto-save is off, once a change is confirmed or rolled back.
       - V(auto) saves unless that would also save other unsaved changes, and then warns. V(always) saves those too.
+      - V(never) leaves saving to you.
       - Unless given, V(auto). Confirming a change uses what its writer was given.
     type: str
-    choices: [auto, always, never]
 """

@@ -11,7 +11,7 @@ from .._change.journal import Journal
 from .._change.node import Guard
 from .._errors import FabricError, Refused, describe
 from .following import Follower, Unsettled, failure, said
-from .journals import APPLYING, DONE, STAGING, WAITING, WITHDRAWING, Attempt, attempt_of, unfinished_attempt
+from .journals import APPLYING, CONFIRMING, DONE, STAGING, WAITING, WITHDRAWING, Attempt, attempt_of, unfinished_attempt
 from .ranges import listed
 from .saving import save_if_ours
 from .switch import Switch
@@ -104,7 +104,14 @@ class Committer(Guard):
         return min(_QUEUE_SECONDS, self._follower.timeout)
 
     def begin(self, journal: Journal, seconds: int | None) -> None:
-        self.journal, self._forward = journal, True
+        self._turn_to(journal)
+        self._forward = True
+
+    def _turn_to(self, journal: Journal) -> None:
+        if self.journal not in (None, journal):
+            self.clean_up()
+            self._checked = False
+        self.journal = journal
 
     def write(self, values: Mapping[str, Any]) -> None:
         self.running()
@@ -235,6 +242,10 @@ class Committer(Guard):
             # Detaching would drop whatever someone typed into the same revision.
             if not _beyond(self._transport.shared_edits(), attempt.patch):
                 self._transport.discard(attempt.revision)
+            elif attempt.phase in (STAGING, APPLYING):
+                self.warnings.append(
+                    "the pending revision holds someone else's edits beside ours; see `nv config diff`"
+                )
         except FabricError as error:
             self.warnings.append(f"{Revision(attempt.revision, '')} could not be deleted: {describe(error)}")
         self._note(replace(attempt, phase=DONE))
@@ -274,7 +285,7 @@ class Committer(Guard):
         self.clean_up()
 
     def abort(self, journal: Journal) -> None:
-        self.journal, self._forward = journal, False
+        self._turn_to(journal)
         self.running()
         self._withdraw()
 
@@ -292,10 +303,14 @@ class Committer(Guard):
             )
         waiting = self.own_waiting()
         if waiting:
+            self._note(replace(attempt, phase=CONFIRMING))
             ended = self._answer(waiting, "confirm_yes")
             if ended.state in FAILED:
                 raise failure(ended)
-            if ended.state not in SUCCEEDED:
+            # Without a list of revisions, a run that died while confirming leaves nothing to confirm, and its values.
+            repeated = attempt.phase == CONFIRMING and self._switch.revisions() is None and self.live_values()
+            if ended.state not in SUCCEEDED and not repeated:
+                self._note(replace(attempt, phase=WAITING))
                 raise FabricError(
                     f"{ended} was not confirmed{said(ended)}. Confirm again, or the switch undoes it by itself"
                 )

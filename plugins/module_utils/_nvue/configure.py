@@ -12,9 +12,9 @@ from .._change.setting import Want
 from .._errors import FabricError, InvalidInput, Refused
 from .._io import System
 from .._profile import parse_profile
-from .._values import to_bool, to_choice, to_mapping
+from .._values import to_mapping
 from .._writer import writer_options
-from .connection import APPLY_SPEC, SAVE_CHOICES
+from .connection import APPLY_SPEC
 from .defaults import roce_mode
 from .derive import derive
 from .model import OPTIONS
@@ -56,7 +56,7 @@ def configure_profile(system: System, params: Mapping[str, Any], check_mode: boo
     settings = to_mapping(params["settings"], "settings", (*OPTIONS, *APPLY_SPEC))
     overrides = parse_wishes(settings, "settings.")
     options = writer_options(params, check_mode)
-    session = Session(system, {**params, **_apply_options(settings)})
+    session = Session(system, {**params, **{name: settings.get(name) for name in APPLY_SPEC}})
 
     def wished(config: Tree, release: Release) -> Mapping[Path, Tree]:
         overrides.require(release)
@@ -74,15 +74,6 @@ def configure_profile(system: System, params: Mapping[str, Any], check_mode: boo
     if params["snapshot"]:
         result["snapshot"] = take_snapshot(session.switch, ("counters",))
     return result
-
-
-def _apply_options(settings: Mapping[str, Any]) -> dict[str, Any]:
-    given = {name: settings[name] for name in APPLY_SPEC if settings.get(name) is not None}
-    if "accept_warnings" in given:
-        given["accept_warnings"] = to_bool(given["accept_warnings"], "settings.accept_warnings")
-    if "save" in given:
-        given["save"] = to_choice(given["save"], "settings.save", SAVE_CHOICES)
-    return given
 
 
 def _converge(session: Session, wished: Wisher, state: str, options: Options) -> dict[str, Any]:

@@ -28,11 +28,10 @@ CONNECTION_SPEC: dict[str, dict[str, Any]] = {
     "timeout": {"type": "raw"},
     "node": {"type": "str"},
 }
-SAVE_CHOICES = ("auto", "always", "never")
 APPLY_SPEC: dict[str, dict[str, Any]] = {
     "apply_timeout": {"type": "raw"},
-    "accept_warnings": {"type": "bool", "default": False},
-    "save": {"type": "str", "choices": list(SAVE_CHOICES)},
+    "accept_warnings": {"type": "bool"},
+    "save": {"type": "str"},
 }
 _DEFAULT_PORT = 8765
 _ADDRESS = re.compile(
@@ -53,6 +52,13 @@ class Connection:
 def _given(params: Mapping[str, Any], name: str, default: Any = None) -> Any:
     value = params.get(name)
     return default if value is None or clean(value) == "" else value
+
+
+def apply_choices(params: Mapping[str, Any]) -> tuple[bool, str | None]:
+    """`accept_warnings` and `save`."""
+    save = _given(params, "save")
+    accept_warnings = to_bool(_given(params, "accept_warnings", False), "accept_warnings")
+    return accept_warnings, None if save is None else to_choice(save, "save", ("auto", "always", "never"))
 
 
 def node_name(params: Mapping[str, Any]) -> str | None:

@@ -12,7 +12,12 @@ from .._change.store import Store
 from .._io import System
 from .tree import Tree
 
-STAGING, APPLYING, WAITING, WITHDRAWING, DONE = "staging", "applying", "waiting", "withdrawing", "done"
+STAGING = "staging"
+APPLYING = "applying"
+WAITING = "waiting"
+CONFIRMING = "confirming"
+WITHDRAWING = "withdrawing"
+DONE = "done"
 _NOTE = "revision"
 
 

@@ -140,10 +140,10 @@ def _merge(config: Tree, path: Path, body: Tree) -> None:
     if feature == "mapping" and profile.keys() & {"trust", "dscp", "pcp"}:
         trust = profile.setdefault("trust", inherited.get("trust", "l2"))
         for table in ("dscp", "pcp"):
-            if table not in TRUSTED_TABLES.get(trust, ()) and table not in body:
+            if table not in TRUSTED_TABLES.get(str(trust), ()) and table not in body:
                 profile.pop(table, None)
-    required = {"pfc": "switch-priority", "traffic-pool": "memory-percent"}.get(feature)
-    if required and required in inherited:
+    required = {"pfc": "switch-priority", "traffic-pool": "memory-percent"}.get(feature, "")
+    if required in inherited:
         profile.setdefault(required, inherited[required])
     put(config, path, profile)
 

@@ -13,9 +13,9 @@ from .._change.setting import Setting
 from .._errors import FabricError, Unsupported
 from .._io import System
 from .commit import Committer
-from .connection import connect
+from .connection import apply_choices, connect
 from .following import Follower
-from .journals import WAITING, SwitchJournal, SwitchStore, unfinished_attempt
+from .journals import CONFIRMING, WAITING, SwitchJournal, SwitchStore, unfinished_attempt
 from .setting import Config
 from .switch import Switch
 
@@ -25,9 +25,9 @@ class Session:
         connection = connect(system, params)
         self.system = system
         self.switch = Switch(connection.transport)
-        accept_warnings = bool(params.get("accept_warnings"))
+        accept_warnings, save = apply_choices(params)
         follower = Follower(system, connection.transport, connection.apply_timeout, accept_warnings)
-        self.committer = Committer(self.switch, follower, params.get("save"))
+        self.committer = Committer(self.switch, follower, save)
         self._config = Config(self.committer)
         self._store = SwitchStore(system, connection.journal_dir, self._relocked)
         self.node = Node(system, connection.node, self._store, self._setting, self.committer, connection.local)
@@ -49,6 +49,9 @@ class Session:
     def catch_up(self, read_only: bool) -> None:
         """Close a change that the switch has undone by itself, through its timer or a reboot."""
         self.committer.journal = self._unfinished()
+        if unfinished_attempt(self.committer.journal) and self.switch.release:
+            # Finding the release read the configuration, which must be newer than the state of a moving revision.
+            self.switch.forget()
         if not self._undone_by_switch():
             return
         with contextlib.nullcontext() if read_only else self._store.lock():
@@ -68,7 +71,9 @@ class Session:
             return False
         attempt = unfinished_attempt(journal)
         # Before its deadline, a change whose revision never went live can still be resumed.
-        if journal.damaged_lines or not (expired(self.node, journal) or (attempt and attempt.phase == WAITING)):
+        if journal.damaged_lines or not (
+            expired(self.node, journal) or (attempt and attempt.phase in (WAITING, CONFIRMING))
+        ):
             return False
         self.committer.running()
         return not self.committer.own_waiting() and not self.committer.live_values()

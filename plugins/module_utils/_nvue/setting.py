@@ -44,13 +44,18 @@ class Config(Setting):
                 self._overtaken[target] = value
 
     def disruptive(self, target: str, before: Any, after: Any) -> str | None:
-        path = path_of(target)
-        if path[2:] == ("link", "mtu"):
-            return "changing a port's MTU may drop packets"
-        feature = path[1:2] if path[0] == "qos" else path[3:4]
-        return (
-            "it rebuilds the switch's buffers, which may drop packets" if set(feature) & {*_BUFFER_FEATURES} else None
-        )
+        reason = _disruption(target)
+        if not reason and self._committer.own_waiting() and any(map(_disruption, self._committer.live_values())):
+            return "the change's earlier writes are withdrawn and applied again with it, which may drop packets"
+        return reason
+
+
+def _disruption(target: str) -> str | None:
+    path = path_of(target)
+    if path[2:] == ("link", "mtu"):
+        return "changing a port's MTU may drop packets"
+    feature = path[1] if path[0] == "qos" else "".join(path[3:4])
+    return "it rebuilds the switch's buffers, which may drop packets" if feature in _BUFFER_FEATURES else None
 
 
 def _managed_path(target: str) -> Path:
