@@ -180,6 +180,8 @@ def reset(machine: Machine, name: str, event: str) -> None:
         # `interface` is configfs for Broadcom's driver, debugfs for a later kernel's, or none.
         hw.update(app=[[26, 3], [48, 7]], cc=marks, staged=dict(marks), ets_written=False, directories=[])
         hw.update(interface=old.get("interface", "configfs"), nvram_agent=old.get("nvram_agent", False))
+        # Until it is given ETS values, the driver reports zeros.
+        hw["ets"] = {"prio_tc": [0] * 8, "tsa": ["strict"] * 8, "bw": [0] * 8}
         hw["dcbx"] = ["ieee", "lld_managed"] if hw["nvram_agent"] else ["host", "ieee"]
     elif family(link) == "ice":
         hw.update(roce=True, iwarp=False, dcqcn=0, directories=[], interface=old.get("interface", "none"))

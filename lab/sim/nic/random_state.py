@@ -11,8 +11,11 @@ from .hardware import family, has_dcb, set_congestion
 
 def randomize(machine: Machine, rng: Random) -> None:
     """Scramble every NIC that has DCB. The drivers' own handlers do it, so each state is one that can arise."""
+    intel_interface = rng.choice(["none", "configfs"])
     for name, link in machine.netdevs.items():
         if "hw" in link and has_dcb(link):
+            if family(link) == "ice":
+                link["hw"]["interface"] = intel_interface
             driver = driver_of(machine, name)
             _dscp_map(driver, rng)
             if rng.random() < 0.6:
@@ -69,7 +72,5 @@ def _vendor_settings(driver: Plain, rng: Random) -> None:
     elif kind == "bnxt":
         hw["cc"].update(ecn_enable=rng.randrange(2), cnp_prio=rng.randrange(8), roce_dscp=rng.choice(hw["app"])[0])
         hw["staged"] = dict(hw["cc"])
-    elif isinstance(driver, Ice):
-        hw["interface"] = rng.choice(["none", "configfs"])
-        if rng.random() < 0.3:
-            driver.set_agent(True)
+    elif isinstance(driver, Ice) and rng.random() < 0.3:
+        driver.set_agent(True)

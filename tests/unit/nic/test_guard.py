@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from lab.sim import models
 from lab.sim.nic import drivers
 from lab.sim.system import SimSystem
 from tests.support.modules import fail, succeed
@@ -87,6 +88,22 @@ def test_live_queue_pairs_need_their_own_consent(make_host):
     assert "allow_active_qps" in refused(host, "roce_enable", enabled=False, **DISRUPT)
     assert run(host, "nic_qos", **{**PFC, "devices": "eth2"})["changed"]
     assert run(host, "nic_qos", allow_active_qps=True, **PFC)["changed"]
+
+
+def test_what_a_vf_carries_counts_for_its_pf(make_host):
+    host = make_host(nics=2)
+    with host.edit() as model:
+        vf = {"driver": "mlx5_core", "pci": "0000:10:00.2", "vf": True, "addresses": ["198.51.100.10/24"]}
+        model["netdevs"]["eth1v0"] = models.netdev(**vf)
+        model["rdma"]["mlx5_9"] = {
+            **models.rdma_device(vf["pci"], models.rdma_port("eth1v0")),
+            "queue_pairs": [USER_QP],
+        }
+    connect(host, "198.51.100.1 50000 198.51.100.10 22")
+    message = refused(host, "nic_qos", **PFC)
+    assert "eth1v0, which carries the SSH" in message
+    assert "mlx5_9/1, which has 1 live queue pair " in message
+    assert run(host, "nic_qos", **{**PFC, "devices": "eth2"})["changed"]
 
 
 def test_queue_pairs_that_cannot_be_listed_are_not_taken_for_none(make_host):

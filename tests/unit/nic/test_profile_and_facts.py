@@ -117,7 +117,7 @@ def test_facts_tell_what_is_absent_from_what_is_unreadable(make_host):
     facts = facts_of(host)
     assert facts["dscp"] == {"trust": "pcp", "map": {}}
     assert set(facts["unsupported"]) == {"traffic_class"}
-    assert set(facts["errors"]) == {"ecn", "firmware", "roce_accl"}
+    assert set(facts["errors"]) == {"ecn", "firmware", "roce_accl", "pause"}
     assert "become" in facts["errors"]["ecn"]
     assert (facts["ecn"], facts["flow_control"], host.writes()) == (None, {"pfc": [], "pause": None}, [])
 

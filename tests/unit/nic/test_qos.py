@@ -193,6 +193,25 @@ def test_bnxt_gets_ets_before_pfc_and_refuses_what_it_would_skip(make_host):
     assert "takes 2 lossless classes" in refused(host, "nic_qos", ets=ETS, pfc=[0, 3, 6], **DISRUPT)
 
 
+def test_bnxt_is_given_pfc_again_after_its_classes_have_moved(make_host):
+    host = make_host("bnxt_en")
+    run(host, "nic_qos", pfc=[3], **DISRUPT)
+    host.clear_writes()
+    run(host, "nic_qos", ets=ETS, **DISRUPT)
+    assert [line.split()[1] for line in host.writes()] == ["ets", "pfc"]
+
+
+def test_pause_that_was_unreadable_when_it_was_recorded_does_not_block_a_rollback(make_host):
+    host = make_host("unknown")
+    by_hand(host, "set_pfc", [5], 0)
+    host.remove_tools("ethtool")
+    result = run(host, "nic_qos", pfc=[], **DISRUPT)
+    with host.edit() as model:
+        model["missing_tools"] = []
+    roll_back(host, result)
+    assert hw(host)["pfc"] == [5]
+
+
 def test_bnxts_firmware_agent_blocks_a_lossless_profile(make_host):
     host = make_host("bnxt_en")
     with host.edit() as model:

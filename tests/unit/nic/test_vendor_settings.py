@@ -82,6 +82,13 @@ def test_a_broadcom_value_that_is_only_staged_does_not_count(make_host):
     assert (hw(host)["cc"]["cnp_prio"], hw(host)["directories"]) == (6, ["bnxt_re0"])
 
 
+def test_a_stale_staged_value_does_not_go_out_with_another_write(make_host):
+    host = make_host("bnxt_en")
+    edit_hw(host, staged={**hw(host)["cc"], "cnp_prio": 6})
+    run(host, "nic_ecn", roce_priority=4)
+    assert (hw(host)["cc"]["roce_prio"], hw(host)["cc"]["cnp_prio"]) == (4, 7)
+
+
 def test_broadcoms_debugfs_is_decimal_and_its_silence_is_caught(make_host):
     host = make_host("bnxt_en")
     edit_hw(host, interface="debugfs")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..._errors import InvalidInput
+from ..._errors import InvalidInput, Unsupported
 from . import dcb
 from .drivers import BNXT, BUFFERS, ETS
 from .netdev import Netdev, NicSetting
@@ -72,7 +72,7 @@ class Ets(NicSetting):
             raise InvalidInput(f"ets on {target}: {fault}")
         classes = dcb.show(nic, "ets").get("ets_cap") or 8
         if max(value["prio_tc"]) >= classes:
-            raise InvalidInput(f"ets: {target} has no class {max(value['prio_tc'])}; use 0 to {classes - 1}")
+            raise Unsupported(f"ets: {target} has no class {max(value['prio_tc'])}; use 0 to {classes - 1}")
         return value
 
     def disruptive(self, target: str, before: Value, after: Value) -> str | None:
@@ -88,6 +88,15 @@ class Ets(NicSetting):
         nic = self.nic(target)
         with self.interruption(nic, read_ets(nic) if nic.driver is BNXT else None, value):
             write_ets(nic, value)
+            if nic.driver.pfc_needs_ets:
+                _repeat_pfc(nic)
+
+
+def _repeat_pfc(nic: Netdev) -> None:
+    """The driver works out which classes are lossless only when it is given PFC, so PFC must follow each ETS."""
+    flags = dcb.show(nic, "pfc", "prio_pfc")["prio_pfc"]
+    if any(flags):
+        dcb.put(nic, "pfc", "set", "prio-pfc", *dcb.pairs(map(dcb.on_off, flags)))
 
 
 def _class_count(value: Value) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from ..._change.setting import Key
@@ -132,6 +132,15 @@ def find_interface(nic: Netdev) -> Interface:
     raise Unsupported(f"{nic} {_WHY_NONE.get(nic.driver.family, 'has no known congestion control interface')}")
 
 
+def _make_directory(nic: Netdev, path: str) -> None:
+    try:
+        nic.system.mkdir(path)
+    except PermissionError:
+        raise
+    except OSError as error:
+        raise Unsupported(f"the driver offers no congestion control for {nic} ({describe(error)})") from error
+
+
 @contextlib.contextmanager
 def _directory(nic: Netdev, interface: Interface) -> Iterator[str]:
     system, path = nic.system, _root(nic, interface)
@@ -140,7 +149,7 @@ def _directory(nic: Netdev, interface: Interface) -> Iterator[str]:
         path = f"{path}/{nic.rdma_device()}"
         made = not system.exists(path)
         if made:
-            system.mkdir(path)
+            _make_directory(nic, path)
     try:
         yield path + (interface.within_device or "")
     except PermissionError as error:
@@ -227,9 +236,19 @@ class EcnParameter(NicSetting):
                 for priority in set(value) ^ set(_read(system, interface, directory, self._parameter)):
                     system.write_attribute(f"{path}/{priority}", str(int(priority in value)))
             elif interface.staged:
+                _discard_staged(system, directory, interface.files.values())
                 _stage_and_apply(system, directory, path, int(value))
             else:
                 system.write_attribute(path, str(int(value)))
+
+
+def _discard_staged(system: System, directory: str, files: Iterable[str]) -> None:
+    """`apply` commits every file, also one that a killed run or another tool staged and left."""
+    for file in files:
+        with contextlib.suppress(FileNotFoundError):
+            in_force = _applied(system, directory, file)
+            if _number(system, f"{directory}/{file}", 16) != in_force:
+                system.write_attribute(f"{directory}/{file}", hex(in_force))
 
 
 def _stage_and_apply(system: System, directory: str, path: str, value: int) -> None:

@@ -4,40 +4,37 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, Callable
 
 from ..._errors import FabricError, Unsupported, describe
 from ..._io import System
 from ..ports import Port
-from . import dcb
 from .classes import Buffers, Ets
 from .drivers import DCBX, DSCP, ECN, FIRMWARE, MTU, TRAFFIC_CLASS
 from .dscp import Dscp, table_for
 from .ecn import read_all
 from .firmware import port_values
-from .link import CableLength, Dcbx, FlowControl, Mtu
+from .link import CableLength, Dcbx, FlowControl, Mtu, read_pause, read_pfc
 from .netdev import Netdev, nvidia_function
 from .registers import RoceAccl
 from .traffic_class import TrafficClass
 
 Facts = dict[str, Any]
 _PLAIN_PARTS = ("mtu", "flow_control", "ets", "buffers", "cable_length", "roce_accl")
-_PARTS = (*_PLAIN_PARTS, "dscp", "trust_register", "dcbx", "ecn", "traffic_class", "firmware", "counters")
-_COUNTER = re.compile(
-    r"^\s*(\w*(?:prio|pause|pfc|xon|xoff|discard|out_of_buffer|crc|ecn)[\w.]*): ([0-9]+)$", re.MULTILINE
-)
+_PARTS = (*_PLAIN_PARTS, "dscp", "trust_register", "dcbx", "ecn", "traffic_class", "firmware")
 
 
-def nic_facts(system: System, port: Port, counters: bool = False, firmware: bool = True) -> Facts:
+def nic_facts(system: System, port: Port, firmware: bool = True) -> Facts:
     """The first NIC's facts. Those of a bond's other members are under `other_members`."""
-    members = [_netdev_facts(system, port, nic.netdev, counters, firmware) for nic in port.nics]
+    members = [_netdev_facts(system, port, nic.netdev, firmware) for nic in port.nics]
     return {
-        **(members[0] if members else _netdev_facts(system, port, None, False, False)),
+        **(members[0] if members else _netdev_facts(system, port, None, False)),
         "other_members": members[1:],
     }
 
 
-def _netdev_facts(system: System, port: Port, netdev: str | None, counters: bool, firmware: bool) -> Facts:
+def _netdev_facts(system: System, port: Port, netdev: str | None, firmware: bool) -> Facts:
     facts: Facts = {"netdev": netdev, "port": port.target, "bond": None, "pci": port.pci, "driver": port.driver}
     facts.update(family="generic", ofed=port.ofed, vf=port.vf, **dict.fromkeys(_PARTS), errors={}, unsupported={})
 
@@ -74,16 +71,14 @@ def _netdev_facts(system: System, port: Port, netdev: str | None, counters: bool
     if firmware:
         readers["roce_accl"] = lambda: RoceAccl(system).read(nic.name)
         readers["firmware"] = lambda: port_values(system, nvidia_function(nic))
-    if counters:
-        readers["counters"] = lambda: _counters(nic)
     for part, read in readers.items():
         record(part, read)
+    for half, reader in (("pfc", read_pfc), ("pause", read_pause)):
+        if facts["flow_control"] and facts["flow_control"][half] is None:
+            # Fails again, and so records why.
+            record(half, partial(reader, nic))
+            facts.pop(half, None)
     return facts
-
-
-def _counters(nic: Netdev) -> dict[str, int]:
-    text = dcb.ask(nic, ["ethtool", "-S", nic.name], "counters", also_absent=("no stats",))
-    return {name: int(value) for name, value in _COUNTER.findall(text)}
 
 
 def _dscp_fact(value: Mapping[str, Any]) -> Facts:

@@ -13,7 +13,8 @@ from ..._change.plan import Plan
 from ..._errors import FabricError, Refused, describe
 from ..._io import System
 from ..network import json_output, read_links
-from ..ports import Port, physical_netdevs
+from ..ports import Port, list_ports, physical_netdevs, read_nic
+from ..sysfs import NET, RDMA, entries, link_name
 
 # doc_fragments/nic.py documents these.
 GUARD_SPEC: dict[str, dict[str, Any]] = {
@@ -35,14 +36,22 @@ def review_disruption(
     """Raises Refused if the plan interrupts a port that is in use in a way that was not allowed."""
     targets = {step.target for step in plan.steps if step.disruptive and step.setting.startswith("nic.")}
     bounced = {name for target in targets for name in physical_netdevs(system, target)}
+    functions = {read_nic(system, name).pci for name in bounced} - {None}
+    # A virtual function's link is that of its physical function.
+    bounced.update(name for name in entries(system, NET) if functions and _parent(system, NET, name) in functions)
     objections: list[str] = []
     if bounced and not allow_management_port:
         objections += _with_remedy(_sessions_through(system, bounced), "connect another way", "allow_management_port")
     if bounced and not allow_active_qps:
         affected = [port for port in ports if bounced.intersection(port.netdevs)]
+        affected += [port for port in list_ports(system) if _parent(system, RDMA, port.device) in functions]
         objections += _with_remedy(_queue_pairs_on(system, affected), "drain the host", "allow_active_qps")
     if objections:
         raise Refused(f"{'. '.join(objections)}. Nothing was changed", plan=[step.as_dict() for step in plan.steps])
+
+
+def _parent(system: System, directory: str, name: str) -> str | None:
+    return link_name(system, f"{directory}/{name}/device/physfn")
 
 
 def _with_remedy(findings: Iterator[str], remedy: str, option: str) -> list[str]:

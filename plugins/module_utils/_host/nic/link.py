@@ -71,6 +71,10 @@ class FlowControl(NicSetting):
             )
         return value
 
+    def same(self, one: Value, other: Value) -> bool:
+        """`other` is the goal. It says nothing of a half that could not be read when it was recorded."""
+        return all(value in (None, one[half]) for half, value in other.items())
+
     def disruptive(self, target: str, before: Value, after: Value) -> str | None:
         if before["pfc"] == after["pfc"]:
             return "the link may renegotiate"

@@ -14,12 +14,12 @@ from ..._io import System
 from ..gids import read_gids
 from ..ports import Port, list_ports, physical_netdevs, read_nic
 from ..sysfs import NET, attribute, entries, link_name
-from .drivers import BY_NAME, GENERIC, MLX5
+from .drivers import BY_NAME, FLOW_CONTROL, GENERIC, MLX5
 
 PCI_ADDRESS = r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]"
 # How long a link and its GIDs may take to come back. 400G optics can train for most of a minute.
 RETURN_SECONDS = 90
-# The carrier drops a moment after the write that bounces it has returned.
+# The carrier drops a moment after the write that bounces it has returned. mlx5's queue rebuilds leave it up.
 _DROP_SECONDS = 1
 
 
@@ -124,7 +124,8 @@ class NicSetting(Setting):
             yield
         finally:
             # Also after a refusal, which may follow the bounce: the next write must not meet a link that is down.
-            self.system.wait_until(lambda: not nic.has_carrier(), _DROP_SECONDS)
+            if self.name == FLOW_CONTROL or nic.driver is not MLX5:
+                self.system.wait_until(lambda: not nic.has_carrier(), _DROP_SECONDS)
             back = self.system.wait_until(lambda: nic.has_carrier() and gids <= nic.gids(), RETURN_SECONDS, 1)
         if not back:
             lost = ", ".join(sorted({address for address, version in gids - nic.gids()}))
