@@ -21,6 +21,7 @@ _STATES = {
     "excluded": "skipped",
 }
 _FILES = ("file", "symlink", "directory")
+_LONGEST_EDIT = 160
 
 
 @dataclass
@@ -90,7 +91,7 @@ def plan_groups(window: Document) -> list[PlanGroup]:
             if key not in known:
                 known[key] = _write(step)
             writes.append((known[key], step["target"]))
-        left = tuple(((item["setting"], item["reason"]), item["target"]) for item in node.get("not_applied", ()))
+        left = tuple(map(_omission, node.get("not_applied", ())))
         if writes or left:
             groups[tuple(writes), left].append(name)
     plans = [
@@ -98,6 +99,12 @@ def plan_groups(window: Document) -> list[PlanGroup]:
         for (writes, left), names in groups.items()
     ]
     return sorted(plans, key=lambda plan: not any(write.disruptive or write.irreversible for write, on in plan.writes))
+
+
+def _omission(item: Document) -> tuple[tuple[str, str], str]:
+    """A reason starts with the port's name, which would keep ports with the same reason apart."""
+    head, space, tail = item["reason"].partition(" ")
+    return (item["setting"], f"it{space}{tail}" if head == item["target"] else item["reason"]), item["target"]
 
 
 def _by_target(pairs: tuple[tuple[Any, str], ...]) -> Iterator[tuple[Any, list[str]]]:
@@ -108,18 +115,30 @@ def _by_target(pairs: tuple[tuple[Any, str], ...]) -> Iterator[tuple[Any, list[s
 def _write(step: Document) -> Write:
     before, after = step["before"], step["after"]
     if step["setting"] in _FILES:
-        before, after = (
-            "present" if before else "absent",
-            "removed" if not after else "changed" if before else "created",
-        )
+        before, after = _file_change(before, after)
     elif isinstance(before, Mapping) and isinstance(after, Mapping):
         before, after = _differences(before, after), _differences(after, before)
     consent = step["disruptive"], step["irreversible"], step.get("reason", "")
     return Write(step["setting"], value_text(before), value_text(after), *consent)
 
 
-def _differences(one: Document, other: Document) -> dict[str, Any]:
-    return {key: one.get(key) for key in sorted({*one, *other}, key=str) if one.get(key) != other.get(key)}
+def _file_change(before: Any, after: Any) -> tuple[str, str]:
+    """The lines that change, if they are few. The rest of a file is not ours, and stays out of a ticket."""
+    old, new = (file.get("content", "").splitlines() if isinstance(file, Mapping) else [] for file in (before, after))
+    edits = [
+        "".join(f"\n{sign} {line}" for line in lines if line not in others)
+        for sign, lines, others in (("-", old, set(new)), ("+", new, set(old)))
+    ]
+    if len(edits[0] + edits[1]) > _LONGEST_EDIT:
+        edits = ["", ""]
+    fate = "removed" if not after else "edited" if before else "created"
+    return ("present" if before else "absent") + edits[0], fate + edits[1]
+
+
+def _differences(one: Document, other: Document) -> str:
+    """A line for each key that changes."""
+    keys = [key for key in sorted({*one, *other}, key=str) if one.get(key) != other.get(key)]
+    return "\n".join(value_text({key: one.get(key)}) for key in keys)
 
 
 def proof_rows(proof: Document) -> list[Document]:
