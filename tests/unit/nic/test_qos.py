@@ -225,6 +225,7 @@ def test_bnxts_firmware_agent_blocks_a_lossless_profile(make_host):
 def test_ice_keeps_the_ets_that_its_first_dscp_entry_overwrites(make_host):
     host = make_host("ice")
     run(host, "nic_qos", ets=ETS, pfc=[3], **DISRUPT)
+    by_hand(host, "set_pause", True, True)
     before = hardware(host)
     result = run(host, "nic_qos", dscp_map={26: 3}, **DISRUPT)
     assert hw(host)["ets"] == before["eth1"]["ets"]

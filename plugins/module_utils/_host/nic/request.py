@@ -16,6 +16,7 @@ from .drivers import (
     BUFFERS,
     CABLE_LENGTH,
     DCBX,
+    DSCP,
     ECN,
     ETS,
     FIRMWARE,
@@ -37,6 +38,10 @@ _NEED_HOST_DCBX = frozenset(QOS_ORDER) - {DCBX, MTU}
 
 def netdevs_of(system: System, ports: Iterable[Port]) -> list[Netdev]:
     return [Netdev(system, name) for name in dict.fromkeys(nic.netdev for port in ports for nic in port.nics)]
+
+
+def _reloads(values: Mapping[str, tuple[Any, Any]]) -> bool:
+    return len({value["enabled"] for value in values.get(ROCE_ENABLE, ())}) > 1
 
 
 class Request:
@@ -88,6 +93,8 @@ class Request:
                 target = (nic.bond if setting == MTU else None) or nic.name
                 found = self.add(setting, target, wishes[setting], needed)
                 values.update({setting: found} if found else {})
+        if nic.driver.hides_dscp_map and _reloads(values):
+            self._complete_dscp_map(nic)
         if nic.driver.pfc_needs_ets and FLOW_CONTROL in values:
             self._check_lossless_classes(nic, values)
         if nic.driver.buffer_cell and BUFFERS in values:
@@ -129,7 +136,15 @@ class Request:
             for name, pair in values.items()
         ):
             with contextlib.suppress(Unsupported):
-                self._wants[Key(setting, nic.name)] = self.settings[setting].read(nic.name)
+                current = self.settings[setting].read(nic.name)
+                # Where a wish is a set of changes, an empty one means "as it is now".
+                self._wants[Key(setting, nic.name)] = {} if isinstance(current, dict) else current
+
+    def _complete_dscp_map(self, nic: Netdev) -> None:
+        """A reload lists all 64 DSCPs, and going back to fewer would put the others on priority 0."""
+        key = Key(DSCP, nic.name)
+        if key in self._wants and self.settings[DSCP].read(nic.name)["trust"] != "pcp":
+            self._wants[key] = {"trust": "dscp", **self._wants[key], "complete": True}
 
     def _before_and_after(self, nic: Netdev, setting: str, values: Mapping[str, tuple[Any, Any]]) -> tuple[Any, Any]:
         return values.get(setting) or (self.settings[setting].read(nic.name),) * 2
