@@ -109,7 +109,7 @@ survey:
   type: dict
 listen:
   description: By id, the server's C(tcp_port), C(gid_index) and C(command), or a C(problem) if it did not start.
-  returned: success
+  returned: with O(listen), O(connect) or O(collect)
   type: dict
 connect:
   description:
@@ -117,11 +117,11 @@ connect:
     - Otherwise perftest's exit C(status), C(timed_out), C(gbps), C(rdma_mtu) and C(complaint); the C(counters) that
       rose; the C(route); C(cm_mode) and C(cm_tos) on the path V(cm); and after a failure, C(ping).
     - C(capture) has the C(interface) and C(pcap), a pcap file compressed with zlib and written in base64.
-  returned: success
+  returned: with O(listen), O(connect) or O(collect)
   type: dict
 collect:
   description: By id, as for RV(connect), without C(route), C(ping) and the RDMA-CM defaults.
-  returned: success
+  returned: with O(listen), O(connect) or O(collect)
   type: dict
 """
 
@@ -149,14 +149,16 @@ def main() -> None:
     params = module.params
 
     def work(system: System) -> dict[str, Any]:
-        from ..module_utils._probe.session import run_session
-
         result: dict[str, Any] = {"changed": False}
         if params["survey"] is not None:
             from ..module_utils._probe.survey import survey
 
             result["survey"] = survey(system, params["survey"])
-        return {**result, **run_session(system, params, module.check_mode)}
+        if any(params[kind] is not None for kind in ("listen", "connect", "collect")):
+            from ..module_utils._probe.session import run_session
+
+            result.update(run_session(system, params, module.check_mode))
+        return result
 
     run_module(module, work)
 

@@ -17,6 +17,8 @@ MESSAGE_BYTES = 65536
 
 # A megabyte in flight fills a fast link and still drains within seconds on a slow one.
 _DEPTH = 16
+# 4.096 us x 2^16. With perftest's 14, a peer that stalls for half a second breaks the connection.
+_ACK_TIMEOUT = 16
 _GBPS_PER = {"MB": 2**20 * 8e-9, "MiB": 2**20 * 8e-9, "Gb": 1.0}
 _TCP_LISTEN = "0A"
 _RESULT = re.compile(r"BW average\[(MB|MiB|Gb)/sec\].*?^\s*(\d+)\s+(\d+)\s+[\d.]+\s+(\d+(?:\.\d+)?)\s", re.M | re.S)
@@ -51,7 +53,7 @@ class Perftest:
     def command(self, end: End, gid_index: int, tcp_port: int, seconds: int) -> list[str]:
         """The server's command line. The client's adds the server's address."""
         argv = [TOOL, "-d", end.device, "-i", str(end.port), "-p", str(tcp_port), "-F"]
-        argv += ["-s", str(MESSAGE_BYTES), "-t", str(_DEPTH), "-D", str(seconds)]
+        argv += ["-s", str(MESSAGE_BYTES), "-t", str(_DEPTH), "-u", str(_ACK_TIMEOUT), "-D", str(seconds)]
         # -R gets no ToS and no index, since the host's own RDMA-CM defaults are what is being tested.
         argv += ["-R"] if end.path == CM else ["-x", str(gid_index), f"--tclass={end.tos}"]
         if ":" in end.address:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from ...module_utils._errors import InvalidInput
 from ...module_utils._probe.request import CM, GID, MAX_LIFETIME
 from ...module_utils._profile import Profile
 from ...module_utils._wire.verdict import FAIL, UNKNOWN
@@ -18,6 +19,7 @@ from .pairing import Endpoint, Pair, as_chosen, by_rail, schedule
 # A few hosts from across the fleet are enough to cross the spines, and each costs its carrier a module run.
 _FEW = 8
 _MODULE_RUN_SECONDS = 15
+_MOST_SERVED = 200
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,12 @@ def make_plan(
 
 def _tests(pairs: Sequence[Pair], profiles: Mapping[str, Profile], options: Options) -> list[dict[str, Any]]:
     wanted = [(path, client, server) for path in options.paths for client, server in pairs if server]
+    for port, count in Counter(server for path, client, server in wanted).most_common(1):
+        if count > _MOST_SERVED:
+            raise InvalidInput(
+                f"{port.name} would serve {count} tests, one after another, and the limit is {_MOST_SERVED}; "
+                "give more hosts in roce_verify_peers, or prove fewer at a time"
+            )
     steps = schedule([(client, server) for path, client, server in wanted])
     return [
         {

@@ -7,6 +7,7 @@ from dataclasses import asdict
 
 import pytest
 
+from ansible_collections.rdmaops.fabric.plugins.module_utils._errors import InvalidInput
 from ansible_collections.rdmaops.fabric.plugins.module_utils._profile import Profile
 from ansible_collections.rdmaops.fabric.plugins.plugin_utils.verify import plan, result, steps
 from ansible_collections.rdmaops.fabric.plugins.plugin_utils.verify.workspace import Workspace
@@ -116,3 +117,9 @@ def test_a_chosen_pair_runs_both_ways_and_a_wrong_port_is_named(tmp_path):
 def test_servers_live_longer_when_forks_are_few():
     lifetimes = [plan.limits_for(options(), 100, forks, 0)["lifetime"] for forks in (100, 10)]
     assert lifetimes[1] == 10 * lifetimes[0] > 10 * options().limits.timeout
+
+
+def test_one_peer_for_a_whole_fleet_is_refused():
+    surveys = {host: surveyed(host, port(host)) for host in names(102)}
+    with pytest.raises(InvalidInput, match="host1:mlx5_0/1 would serve 202 tests"):
+        plan.make_plan(surveys, names(102), ["host1"], options())
