@@ -3,9 +3,36 @@
 from __future__ import annotations
 
 from .rule import RuleSet
-from .rules import reading
+from .rules import (
+    cabling,
+    counters,
+    drift,
+    gid_index,
+    infiniband,
+    links,
+    marking,
+    mtu,
+    nic,
+    ports,
+    reading,
+    routing,
+    switch,
+)
 
 SECTIONS: dict[str, RuleSet] = {
+    "Ports": ports.RULES,
+    "RoCE version and ToS": marking.RULES,
+    "GID choice": gid_index.RULES,
+    "Routing": routing.RULES,
+    "NICs": nic.RULES,
+    "Switches": switch.RULES,
+    "MTU": mtu.RULES,
+    "Agreement": links.RULES,
+    "Cabling": cabling.RULES,
+    "Other tools on the NIC": drift.RIVALS,
+    "The next boot": drift.RULES,
+    "Counters": counters.RULES,
+    "InfiniBand": infiniband.RULES,
     "What could not be judged": reading.RULES,
 }
 RULES = {rule.name: rule for section in SECTIONS.values() for rule in section}

@@ -51,6 +51,7 @@ class Fabric:
         else:
             with contextlib.suppress(*MALFORMED):
                 device.earlier = previous[node.name][kind]
+                device.earlier_at = str(previous[node.name]["taken_at"])
 
     def _policies(self, switch: Switch) -> list[Policy]:
         """A port to a stranger may be for anything, so it is not judged. Without known links, the defaults are."""
@@ -100,6 +101,15 @@ class Fabric:
                 start, done = max(first, done + 1), last
                 count += _between(everyone, start, last) - _between(own, start, last)
         return count
+
+    def has_address_in(self, subnet: Prefix) -> bool:
+        return _between(self._addresses[subnet.family], subnet.first, subnet.last) > 0
+
+    @cached_property
+    def usual_mtu(self) -> int:
+        """The commonest among the RoCE ports, the larger on a tie; 0 if none is known."""
+        counts = Counter(port.mtu for port in self.ports if port.mtu)
+        return max(counts, key=lambda mtu: (counts[mtu], mtu), default=0)
 
     def peers(self, host: Host, family: int) -> int:
         return len(self._addresses[family]) - len(host.address_numbers[family])

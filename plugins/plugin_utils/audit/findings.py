@@ -12,7 +12,7 @@ from .catalogue import RULES
 from .fabric import Fabric
 from .model import MALFORMED, malformed
 from .names import fold, ordered
-from .rule import ERROR, INFO, PASS, SEVERITIES, UNKNOWN, WARNING, Hit, NotRead, Rule
+from .rule import ERROR, INFO, PASS, SEVERITIES, UNKNOWN, WARNING, Hit, NothingToJudge, NotRead, Rule
 from .rules.reading import NOT_CHECKED, UNUSED_WAIVER
 from .waivers import Waiver
 
@@ -54,10 +54,12 @@ class Judgement:
     def _run(self, rule: Rule) -> Iterator[Fault]:
         context = [self._fabric][: len(inspect.signature(rule.check).parameters) - 1]
         for subject in self._fabric.subjects(rule.scope):
-            self._judged.add(rule.name)
             try:
                 for hit in rule.check(subject, *context):
                     yield Fault.of(rule, hit, subject)
+                self._judged.add(rule.name)
+            except NothingToJudge:
+                pass
             except NotRead as error:
                 self._note_gap(rule, subject, f"{error.part} could not be read", error.part, str(error.reason))
             except MALFORMED as error:

@@ -79,6 +79,7 @@ class Host:
         self.nics = [nic for port in self.ports for nic in port.nics]
         # The same node's snapshot in the earlier directory.
         self.earlier: Facts | None = None
+        self.earlier_at = ""
 
     @cached_property
     def address_numbers(self) -> dict[int, list[int]]:
@@ -118,24 +119,32 @@ class Port:
         self.meant = bool(host.node.devices or host.subnets)
         self.spare = not self.up and not every
         self.tagged = bool(self.addresses) and all(host.netdevs[name].get("vlan_id") for name, _ip in self.addresses)
+        self.mtu = self._mtu()
         first = facts.get("nic")
         members = [first, *(first.get("other_members") or ())] if first else []
         by_name = {member["netdev"]: member for member in members}
         self.nics = [Nic(self, name, by_name.get(name)) for name in self.physical]
 
     @property
+    def names(self) -> tuple[str, ...]:
+        """All that an inventory may call it."""
+        return str(self.facts["device"]), self.target, self.target.replace("/", ":"), *self.netdev_names
+
+    @property
     def named(self) -> bool:
-        names = (str(self.facts["device"]), self.target, *self.netdev_names)
         patterns = self.host.node.devices or ["all"]
         return any(
-            pattern.lower() == "all" or fnmatch.fnmatchcase(name, pattern) for pattern in patterns for name in names
+            pattern.lower() == "all" or fnmatch.fnmatchcase(name, pattern)
+            for pattern in patterns
+            for name in self.names
         )
 
     def on_fabric(self, address: Prefix) -> bool:
         return not self.host.subnets or any(subnet.holds(address) for subnet in self.host.subnets)
 
     def part(self, name: str) -> Any:
-        return need(self.facts.get(name), name, self.host.reason(f"ports.{self.target}.{name}"))
+        found = self.facts.get(name)
+        return need(found, name, self.host.reason(f"ports.{self.target}.{name}")) if found is None else found
 
     @cached_property
     def best_gid(self) -> Facts | None:
@@ -158,8 +167,7 @@ class Port:
         tos = ((self.facts.get("nic") or {}).get("traffic_class") or {}).get("tos")
         return None if tos is None else int(tos) & 0xFF
 
-    @cached_property
-    def mtu(self) -> int | None:
+    def _mtu(self) -> int | None:
         """Of the netdev that holds the RoCE address."""
         names = [name for name, _address in self.addresses] or self.netdev_names[:1]
         known = [self.host.netdevs.get(name, {}).get("mtu") for name in names]
@@ -200,6 +208,7 @@ class Switch:
         self.default = self.tables[GLOBAL]
         self.port_tables = {name: self.tables[port["tables"]] for name, port in self.ports.items() if port["tables"]}
         self.earlier: Facts | None = None
+        self.earlier_at = ""
 
     def part(self, name: str) -> Any:
         return need(self.facts.get(name), name, (self.facts.get("errors") or {}).get(name))

@@ -25,6 +25,10 @@ class NotRead(Exception):
         self.reason = reason or "the snapshot does not have it"
 
 
+class NothingToJudge(Exception):
+    """The rule does not apply to this audit, which is not the same as passing."""
+
+
 def need(value: _Value | None, part: str, reason: str | None = None) -> _Value:
     if value is None:
         raise NotRead(part, reason)

@@ -187,7 +187,7 @@ class Topology:
         """A host's port may be declared by its RDMA device, bond or VLAN too."""
         if node in self._hosts and (node, name) not in self._nics:
             for port in self._hosts[node].ports:
-                if port.physical and name in (port.facts["device"], port.target, *port.netdev_names):
+                if port.physical and name in port.names:
                     return node, port.physical[0]
         return node, name
 

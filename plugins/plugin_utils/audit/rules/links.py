@@ -1,0 +1,226 @@
+"""What both ends of a cable, and like nodes, must agree on."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+from ....module_utils._profile import Profile
+from ..fabric import Fabric
+from ..model import Nic, Switch
+from ..qos import Packet
+from ..rule import ERROR, FABRIC, LINK, NIC, SWITCH, WARNING, Hit, RuleSet
+from ..topology import End, Link
+from .switch import carries
+
+RULES = RuleSet()
+_ROCE_UDP_PORT, _ROCE_ETHERTYPE = 4791, 0x8915
+_SHARED_KEYS = ("mode", "version", "dscp", "priority", "cnp_dscp", "cnp_priority")
+_ALIGN = "Give both ends the same `roce_profile`, and run a change window."
+_SWITCH_FAULTS = [
+    f"switch-{name}" for name in "roce-mode trust dscp-map pfc pool class scheduler ecn cnp-class".split()
+]
+
+
+def _blame(link: Link, fabric: Fabric, right: tuple[bool, bool]) -> tuple[End, End]:
+    """The end at fault, then the other: the one that departs from its profile, else the one with the rarer profile."""
+    common = [fabric.profile_counts[fabric.nodes[end.node].profile] for end in (link.a, link.b)]
+    return (link.b, link.a) if (right[1], common[1]) < (right[0], common[0]) else (link.a, link.b)
+
+
+def _profiles(link: Link, fabric: Fabric) -> tuple[Profile, Profile]:
+    return fabric.nodes[link.a.node].profile, fabric.nodes[link.b.node].profile
+
+
+def _priority(end: End, packet: Packet) -> int | None:
+    if end.nic:
+        return end.nic.qos.priority(packet.dscp or 0)
+    return end.tables.classify(packet)[0] if end.tables else None
+
+
+def _paused(end: End) -> tuple[int, ...] | None:
+    if end.tables:
+        return tuple(filter(end.tables.pauses, end.tables.pfc))
+    return end.nic.qos.pfc if end.nic else None
+
+
+@RULES.add(
+    "link-priority",
+    ERROR,
+    LINK,
+    "The ends of a link give RoCE different priorities",
+    _ALIGN,
+    setting="trust",
+    caused_by=["nic-trust", "tos-as-dscp", "nic-dscp-map", "switch-roce-mode", "switch-trust", "switch-dscp-map"],
+)
+def link_priority(link: Link, fabric: Fabric) -> Iterator[Hit]:
+    """Their trust or their DSCP maps differ, so a pause frame stops the wrong queue. On a lossy link it is a warning."""
+    if not all(end.nic or end.tables for end in (link.a, link.b)):
+        return
+    profiles = _profiles(link, fabric)
+    pcp = None
+    if link.a.nic and link.a.nic.qos.tagged:
+        pcp = link.a.nic.qos.priority(profiles[0].dscp)
+    elif not link.a.nic and any(nic.qos.tagged for nic in fabric.nics[:1]):
+        pcp = profiles[0].priority
+    packet = Packet(profiles[0].dscp, pcp)
+    found = {end: _priority(end, packet) for end in (link.a, link.b)}
+    if None not in found.values() and found[link.a] != found[link.b]:
+        end, other = _blame(
+            link, fabric, (found[link.a] == profiles[0].priority, found[link.b] == profiles[1].priority)
+        )
+        summary = (
+            f"Trust or the DSCP map differs across the link: DSCP {packet.dscp} has priority {found[end]} here, "
+            f"and {found[other]} at the far end"
+        )
+        severity = None if any(profile.lossless for profile in profiles) else WARNING
+        evidence = {str(side): priority for side, priority in found.items()}
+        yield Hit(summary, evidence, severity=severity, node=end.node, targets=[end.port], peer=other.node)
+
+
+@RULES.add(
+    "link-pfc",
+    ERROR,
+    LINK,
+    "PFC differs across a link",
+    _ALIGN,
+    setting="pfc",
+    caused_by=["nic-pfc", "switch-roce-mode", "switch-pfc"],
+)
+def link_pfc(link: Link, fabric: Fabric) -> Iterator[Hit]:
+    """One end's pause frames are ignored by the other. Off the lossless RoCE priority it is a warning."""
+    lower, upper = _paused(link.a), _paused(link.b)
+    if lower is None or upper is None or set(lower) == set(upper):
+        return
+    found, profiles = {link.a: sorted(lower), link.b: sorted(upper)}, _profiles(link, fabric)
+    wanted = [[profile.priority] if profile.lossless else [] for profile in profiles]
+    grave = {*wanted[0], *wanted[1]} & (set(lower) ^ set(upper))
+    right = [set(want) <= set(has) if grave else want == has for want, has in zip(wanted, found.values())]
+    end, other = _blame(link, fabric, (right[0], right[1]))
+    here, there = (", ".join(map(str, found[side])) or "none" for side in (end, other))
+    yield Hit(
+        f"PFC differs across the link: priorities {here} here, and {there} at the far end",
+        {str(side): priorities for side, priorities in found.items()},
+        severity=None if grave else WARNING,
+        node=end.node,
+        targets=[end.port],
+        peer=other.node,
+    )
+
+
+@RULES.add(
+    "profiles-differ",
+    WARNING,
+    FABRIC,
+    "Nodes have different profiles",
+    "Correct `roce_profile_overrides`, or audit separate fabrics separately.",
+    setting="roce_profile",
+)
+def profiles_differ(fabric: Fabric) -> Iterator[Hit]:
+    """The inventory itself asks for different marks, priorities or modes. The finding names the minority."""
+    for usual, _count in fabric.profile_counts.most_common(1):
+        for node in fabric.nodes.values():
+            own = {key: getattr(node.profile, key) for key in _SHARED_KEYS}
+            odd = [
+                f"{key} {value}, not {getattr(usual, key)}"
+                for key, value in own.items()
+                if value != getattr(usual, key)
+            ]
+            if odd and node.name in (fabric.hosts.keys() if "host" in node.kinds else fabric.switches.keys()):
+                yield Hit(f"The node's profile differs from most: {'; '.join(odd)}", own, node=node.name)
+
+
+def _treatment(switch: Switch) -> dict[str, Hashable]:
+    """What RoCE data meets on a switch, by setting."""
+    tables, priority = switch.default, switch.profile.priority
+    marking = tables.congestion.get(tables.traffic_class[priority], {})
+    limits = ("min_threshold", "max_threshold", "min_threshold_percent", "max_threshold_percent", "probability")
+    mode, weight = tables.service(priority)
+    return {
+        "qos/roce/mode": switch.facts["roce"]["mode"] or "off",
+        "qos/pfc": f"priorities {list(tables.pfc)}",
+        "qos/egress-queue-mapping": f"traffic class {tables.traffic_class[priority]}",
+        "qos/egress-scheduler": f"{mode} {weight}%" if weight else mode,
+        "qos/congestion-control": ", ".join(f"{key} {marking[key]}" for key in limits if marking.get(key)) or "no ECN",
+        "qos/traffic-pool": f"{tables.pools.get(priority, ('', False, 0))[2]}% of the memory",
+    }
+
+
+@RULES.add(
+    "switches-disagree",
+    WARNING,
+    FABRIC,
+    "Switches treat RoCE differently",
+    "Give them the same `roce_switch_settings`, or waive a difference that is meant.",
+    caused_by=_SWITCH_FAULTS,
+)
+def switches_disagree(fabric: Fabric) -> Iterator[Hit]:
+    """It compares mode, PFC, class, weight, ECN thresholds and pool, and names the minority. A tier of several switches
+    that agree among themselves may differ from the other tiers."""
+    switches = [switch for switch in fabric.switches.values() if switch.facts.get("roce")]
+    treatments = {switch: _treatment(switch) for switch in switches}
+    sound = [switch for switch in switches if carries(switch.default, switch.profile)] or switches
+    # On a tie, the switch that is nearest to the defaults sets the standard.
+    sound = sorted(sound, key=lambda switch: len(switch.facts.get("config") or ()))
+    tiers = defaultdict(list)
+    for switch in sound:
+        tiers[fabric.topology.tiers[switch.name]].append(switch)
+    for setting in next(iter(treatments.values()), ()):
+        overall = Counter(treatments[switch][setting] for switch in sound).most_common(1)[0][0]
+        usual_in = {
+            tier: value
+            for tier, members in tiers.items()
+            for value, count in Counter(treatments[switch][setting] for switch in members).most_common(1)
+            if count > 1
+        }
+        for switch in switches:
+            found, usual = treatments[switch][setting], usual_in.get(fabric.topology.tiers[switch.name], overall)
+            if found != usual:
+                summary = f"The switch disagrees with the others on {setting}: {found} here, {usual} elsewhere"
+                yield Hit(summary, {"found": found, "usual": usual}, setting, node=switch.name)
+
+
+@RULES.add(
+    "switch-app-tlv",
+    WARNING,
+    SWITCH,
+    "A switch advertises another RoCE priority",
+    "Correct the switch's LLDP application TLV, or keep the NICs in host DCBX mode and waive this.",
+    setting="lldp_app_tlv",
+)
+def switch_app_tlv(switch: Switch) -> Iterator[Hit]:
+    """A NIC that follows DCBX takes the priority in the LLDP application TLV, not the profile's."""
+    tlv, wanted = switch.facts.get("lldp_app_tlv"), switch.profile.priority
+    if tlv and tlv["priority"] not in (None, wanted):
+        summary = f"The LLDP application TLV advertises priority {tlv['priority']} for RoCE, not {wanted}"
+        yield Hit(summary, {"found": tlv["priority"], "wanted": wanted})
+
+
+@RULES.add(
+    "neighbour-tlv",
+    WARNING,
+    NIC,
+    "A host hears DCBX values that are not the profile's",
+    "Correct the neighbouring switch's PFC and application priority.",
+    setting="lldp",
+)
+def neighbour_tlv(nic: Nic, fabric: Fabric) -> Iterator[Hit]:
+    """The application and PFC TLVs are all that shows of a switch that was not audited."""
+    profile, far = nic.profile, fabric.topology.far_end(nic.name, nic.netdev)
+    told: Any = (far.switch.facts.get("lldp_app_tlv") or {}).get("priority") if far and far.switch else None
+    ours = {
+        ("udp", _ROCE_UDP_PORT),
+        ("tcp_udp", _ROCE_UDP_PORT),
+        ("ethertype", _ROCE_ETHERTYPE),
+        ("dscp", profile.dscp),
+    }
+    for neighbour in (nic.port.host.facts.get("lldp") or {}).get(nic.netdev) or ():
+        for row in neighbour.get("applications") or ():
+            if (row["selector"], row["protocol"]) in ours and row["priority"] not in (profile.priority, told):
+                summary = f"The neighbour's LLDP application TLV gives RoCE priority {row['priority']}, not {profile.priority}"
+                yield Hit(summary, dict(row), "lldp.applications")
+        paused = None if far and far.tables else neighbour.get("pfc")
+        if paused is not None and profile.lossless and profile.priority not in paused:
+            summary = f"The neighbour's LLDP PFC TLV lacks priority {profile.priority}"
+            yield Hit(summary, {"found": paused, "neighbour": neighbour.get("system")}, "lldp.pfc")

@@ -1,0 +1,159 @@
+"""The RoCE version and the ToS with which a host's programs send."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ....module_utils._profile import Profile
+from ..fabric import Fabric
+from ..model import Host, Port
+from ..programs import NCCL_CLASS, UCX_CLASS, Environment
+from ..rule import ERROR, HOST, INFO, PORT, WARNING, Hit, RuleSet
+from .routing import is_routed
+
+RULES = RuleSet()
+_SET_MODE = "Set default_roce_mode with the `cma_roce_mode` module or a change window; only new connections follow."
+_WRITERS = {
+    "cm.tos": ("default_roce_tos", "the `cma_roce_tos` module"),
+    "nic.traffic_class": ("the forced traffic_class", "the `roce_traffic_class` module"),
+    NCCL_CLASS: (NCCL_CLASS, "the `roce_app_env` module"),
+    UCX_CLASS: (UCX_CLASS, "the `roce_app_env` module"),
+}
+
+
+class _Marking(NamedTuple):
+    setting: str
+    tos: int
+    # Whether a forced class replaces it on the wire.
+    overridden: bool = False
+    source: str | None = None
+
+    def is_typed_dscp(self, profile: Profile) -> bool:
+        return self.tos == profile.dscp != 0
+
+    def hit(self, summary: str, profile: Profile) -> Hit:
+        name, writer = _WRITERS[self.setting]
+        if self.source and not self.source.endswith(("/etc/nccl.conf", "/etc/ucx/ucx.conf")):
+            writer = f"an edit of its source, {self.source}"
+        fix = (
+            f"Set {name} to {profile.tos} with {writer}. That is a ToS byte: DSCP {profile.dscp} x 4 = "
+            f"{profile.dscp << 2}, plus the ECN bits. Never give {profile.dscp} itself."
+        )
+        evidence = {
+            "found_tos": self.tos,
+            "found_dscp": self.tos >> 2,
+            "wanted_tos": profile.tos,
+            "wanted_dscp": profile.dscp,
+        }
+        if self.overridden:
+            summary += "; only the forced traffic_class makes up for it"
+        return Hit(summary, evidence, self.setting, self.source, fix, WARNING if self.overridden else None)
+
+
+def _of_port(port: Port, setting: str) -> Iterator[_Marking]:
+    if setting == "cm.tos":
+        yield _Marking(setting, port.part("cm")["tos"], port.forced_tos is not None)
+    elif port.forced_tos is not None:
+        yield _Marking(setting, port.forced_tos)
+
+
+def _of_libraries(host: Host) -> Iterator[_Marking]:
+    environment = Environment(host)
+    forced = all(port.forced_tos is not None for port in host.ports)
+    for name in (NCCL_CLASS, UCX_CLASS) if host.ports else ():
+        if (tos := environment.number(name)) is not None:
+            yield _Marking(name, tos & 0xFF, forced, environment.variables[name].source)
+
+
+def _wrong(markings: Iterator[_Marking], profile: Profile) -> Iterator[Hit]:
+    for marking in markings:
+        if marking.tos >> 2 != profile.dscp and not marking.is_typed_dscp(profile):
+            name = _WRITERS[marking.setting][0]
+            summary = f"Packets leave with DSCP {marking.tos >> 2}, not {profile.dscp}, as {name} is ToS {marking.tos}"
+            if marking.tos >> 2 == profile.tos & 63:
+                summary += f": ToS {profile.tos} was taken for a DSCP"
+            yield marking.hit(summary, profile)
+
+
+@RULES.add("cm-v1-routed", ERROR, PORT, "RDMA-CM uses RoCE v1 on a routed fabric", _SET_MODE, setting="cm.mode")
+def cm_v1_routed(port: Port, fabric: Fabric) -> Iterator[Hit]:
+    """RoCE v1 has no IP header and cannot cross a router. RDMA-CM programs time out, while those that pin a GID index
+    work."""
+    if port.part("cm")["mode"] == 1 and is_routed(port, fabric):
+        summary = "The RDMA-CM default mode is RoCE v1, which cannot cross the routers of this fabric; it needs v2"
+        yield Hit(summary, {"found": 1, "wanted": 2})
+
+
+@RULES.add(
+    "cm-version",
+    WARNING,
+    PORT,
+    "The RDMA-CM default is not the profile's version",
+    _SET_MODE,
+    setting="cm.mode",
+    caused_by=["cm-v1-routed"],
+)
+def cm_version(port: Port) -> Iterator[Hit]:
+    """Both ends of a connection need the same version, and RoCE v1 carries neither DSCP nor ECN."""
+    found, wanted = port.part("cm")["mode"], port.profile.version
+    if found != wanted:
+        yield Hit(f"The RDMA-CM default mode is RoCE v{found}, not v{wanted}", {"found": found, "wanted": wanted})
+
+
+@RULES.add("dscp-as-tos", ERROR, HOST, "A DSCP was typed where a ToS belongs", "Give the ToS byte: DSCP x 4 + 2.")
+def dscp_as_tos(host: Host) -> Iterator[Hit]:
+    """`default_roce_tos`, the forced traffic class, `NCCL_IB_TC` or `UCX_IB_TRAFFIC_CLASS` holds the profile's DSCP.
+    ToS 26 marks DSCP 6."""
+    profile = host.profile
+
+    def typed(markings: Iterator[_Marking], targets: tuple[str, ...]) -> Iterator[Hit]:
+        for marking in (marking for marking in markings if marking.is_typed_dscp(profile)):
+            name = _WRITERS[marking.setting][0]
+            hit = marking.hit(
+                f"DSCP {profile.dscp} was typed as a ToS in {name}, which marks DSCP {marking.tos >> 2}", profile
+            )
+            hit.targets = targets
+            yield hit
+
+    for port in host.ports:
+        yield from typed(_of_port(port, "nic.traffic_class"), port.targets)
+        yield from typed(_of_port(port, "cm.tos"), port.targets) if port.facts.get("cm") else ()
+    yield from typed(_of_libraries(host), ())
+    for port in host.ports:
+        port.part("cm")
+
+
+@RULES.add(
+    "forced-tos", ERROR, PORT, "The forced traffic class is not the profile's", "Set it with `roce_traffic_class`."
+)
+def forced_tos(port: Port) -> Iterator[Hit]:
+    """NVIDIA's own driver can force one ToS on every queue pair, whatever the program asks for. Unset is fine."""
+    for nic in port.nics[:1]:
+        nic.part("traffic_class")
+    yield from _wrong(_of_port(port, "nic.traffic_class"), port.profile)
+
+
+@RULES.add("cm-tos", ERROR, PORT, "The RDMA-CM default ToS is not the profile's", "Set it with `cma_roce_tos`.")
+def cm_tos(port: Port) -> Iterator[Hit]:
+    """Storage and other RDMA-CM programs that set no ToS then miss the RoCE class, in this host's direction only. The
+    two ECN bits are ignored."""
+    yield from _wrong(_of_port(port, "cm.tos"), port.profile)
+
+
+@RULES.add(
+    "library-tos", ERROR, HOST, "NCCL or UCX does not send with the profile's ToS", "Set it with `roce_app_env`."
+)
+def library_tos(host: Host) -> Iterator[Hit]:
+    """A wrong value is an error. An unset `NCCL_IB_TC` means DSCP 0: a warning where NCCL is installed or any variable
+    of these libraries is set, else a note. A forced traffic class makes the variable needless."""
+    yield from _wrong(_of_libraries(host), host.profile)
+    environment, profile = Environment(host), host.profile
+    if profile.dscp and environment.number(NCCL_CLASS) is None and any(port.forced_tos is None for port in host.ports):
+        state = "is not a number" if environment.text(NCCL_CLASS) else "is not set"
+        summary = f"NCCL sends with DSCP 0, not {profile.dscp}, as {NCCL_CLASS} {state}"
+        if UCX_CLASS in environment.variables:
+            summary += f"; {UCX_CLASS} does not reach it"
+        hit = _Marking(NCCL_CLASS, 0).hit(summary, profile)
+        hit.severity = WARNING if environment.nccl_in_use else INFO
+        yield hit

@@ -1,0 +1,99 @@
+"""Whether the largest RoCE packet fits everywhere."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ....module_utils._profile import RDMA_MTUS, rdma_mtu
+from ..addresses import parse_prefix
+from ..fabric import Fabric
+from ..model import Port, Switch
+from ..rule import ERROR, INFO, LINK, PORT, SWITCH, WARNING, Hit, RuleSet, need
+from ..topology import End, Link
+
+RULES = RuleSet()
+# IPv4, UDP, BTH, RETH, immediate data and ICRC.
+_HEADERS = 64
+_FIX = "Set `mtu` in the profile, and run a change window."
+
+
+def _largest_packet(host_mtu: int) -> int:
+    return rdma_mtu(host_mtu) + _HEADERS
+
+
+def _mtu_of(port: Port) -> int:
+    return need(port.mtu, "netdevs", port.host.reason("netdevs"))
+
+
+@RULES.add("host-mtu", ERROR, PORT, "A port's MTU is not the profile's, or that of the other hosts", _FIX, "nic.mtu")
+def host_mtu(port: Port, fabric: Fabric) -> Iterator[Hit]:
+    """Below the profile's `mtu` it is an error. Above it, or off the commonest where the profile has none, it is a
+    warning. The MTU that counts is that of the netdev with the RoCE address, which may be a VLAN."""
+    if not port.netdev:
+        return
+    found, stated = _mtu_of(port), port.profile.mtu
+    wanted = stated or fabric.usual_mtu
+    if found != wanted:
+        summary = f"The MTU is {found}, not {wanted} as {'in the profile' if stated else 'on most ports'}"
+        evidence = {"found": found, "wanted": wanted, "rdma_mtu": rdma_mtu(found)}
+        targets = list(dict.fromkeys([*(name for name, _address in port.addresses), *port.physical]))
+        yield Hit(summary, evidence, severity=None if stated and found < stated else WARNING, targets=targets)
+
+
+@RULES.add("switch-mtu", ERROR, SWITCH, "A switch's MTU is too small", _FIX, setting="link/mtu")
+def switch_mtu(switch: Switch, fabric: Fabric) -> Iterator[Hit]:
+    """The largest RoCE packet of the hosts does not fit a port, or the VLAN interface that routes for them. Small
+    messages work, and large ones time out. A port below the profile's `mtu` counts too."""
+    limits = {}
+    for link in fabric.topology.of_node.get(switch.name, ()):
+        near, far = link.ends_from(switch.name)
+        if far.node in fabric.nodes:
+            limits[near.port] = fabric.usual_mtu
+    for name, port in switch.ports.items():
+        if port["type"] in ("svi", "sub") and any(
+            fabric.has_address_in(parse_prefix(text)) for text in port["addresses"] or ()
+        ):
+            limits[name] = fabric.usual_mtu
+    for name, hosts in limits.items():
+        found, far_end = switch.ports.get(name, {}).get("mtu"), fabric.topology.far_end(switch.name, name)
+        # An access port need only fit its own host.
+        sent = min(hosts, far_end.nic.port.mtu or hosts) if far_end and far_end.nic else hosts
+        wanted = switch.profile.mtu or (_largest_packet(sent) if sent else 0)
+        if found and found < wanted:
+            why = "the profile's" if switch.profile.mtu else "the hosts' largest RoCE packet,"
+            yield Hit(f"The MTU is {found}, below {why} {wanted}", {"found": found, "wanted": wanted}, targets=[name])
+
+
+def _mtu_at(end: End) -> int | None:
+    mtu = end.nic.port.mtu if end.nic else end.facts.get("mtu")
+    return None if mtu is None else int(mtu)
+
+
+@RULES.add("link-mtu", ERROR, LINK, "The MTU differs across a link", _FIX, "mtu", caused_by=["host-mtu", "switch-mtu"])
+def link_mtu(link: Link, fabric: Fabric) -> Iterator[Hit]:
+    """A switch port may have a larger MTU than its host. Any other difference is a warning, and an error if a host's
+    RoCE packets do not fit."""
+    lower, upper = _mtu_at(link.a), _mtu_at(link.b)
+    if not (lower and upper) or lower == upper or (link.a.nic and link.b.switch and lower < upper):
+        return
+    found = {link.a: lower, link.b: upper}
+    end, other = sorted(found, key=found.__getitem__)
+    dropped = other.nic and _largest_packet(found[other]) > found[end]
+    if other.nic and found[other] > (other.nic.profile.mtu or fabric.usual_mtu):
+        end, other = other, end
+    yield Hit(
+        f"The MTU differs across the link: {found[end]} here, and {found[other]} at the far end",
+        {str(side): mtu for side, mtu in found.items()},
+        severity=None if dropped else WARNING,
+        node=end.node,
+        targets=[end.port],
+        peer=other.node,
+    )
+
+
+@RULES.add("rdma-mtu", INFO, PORT, "RDMA does not use its largest MTU", _FIX, "nic.mtu")
+def small_rdma_mtu(port: Port) -> Iterator[Hit]:
+    """An RDMA MTU of 4096 needs a netdev MTU of 4192; 1500 gives 1024."""
+    found = port.facts.get("active_mtu")
+    if found and found < RDMA_MTUS[-1] and not port.profile.mtu:
+        yield Hit(f"The RDMA MTU is {found}; 4096 needs a netdev MTU of at least 4192", {"found": found})
