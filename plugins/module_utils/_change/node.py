@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+from .._errors import FabricError, Unsupported
 from .._io import System
 from .journal import Journal
 from .plan import Lookup
@@ -40,6 +41,14 @@ class Node:
 
     def read(self, key: Key) -> Any:
         return self.settings(key.setting).read(key.target)
+
+    def offers(self, key: Key) -> bool:
+        """False where the value's device or interface is absent."""
+        try:
+            self.read(key)
+        except (FabricError, OSError) as error:
+            return not isinstance(error, Unsupported)
+        return True
 
     def same(self, key: Key, one: Any, other: Any) -> bool:
         return self.settings(key.setting).same(one, other)

@@ -248,12 +248,15 @@ class _Undo:
         failures = converge(node, goals)
         for entry in tried:
             if entry.key in failures:
-                verdicts[entry.key] = (IRREVERSIBLE if entry.irreversible else FAILED, failures.pop(entry.key))
+                foretold = entry.irreversible and node.settings(entry.key.setting).may_not_return
+                verdicts[entry.key] = (IRREVERSIBLE if foretold else FAILED, failures.pop(entry.key))
             elif verdicts[entry.key][0] == FAILED:
                 verdicts[entry.key] = (RESTORED, "")
             if verdicts[entry.key][0] == IRREVERSIBLE:
                 self.undone.warnings.append(f"{entry.key} was marked irreversible and could not be restored")
-        self.undone.problems += [f"restoring disturbed {key}: {reason}" for key, reason in failures.items()]
+        self.undone.problems += [
+            f"restoring disturbed {key}: {reason}" for key, reason in failures.items() if node.offers(key)
+        ]
         back = [event("restored", entry.key) for entry in pending if verdicts[entry.key][0] not in _NOT_BACK]
         if journal and back:
             journal.append_if_possible(*back)

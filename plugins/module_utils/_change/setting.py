@@ -35,6 +35,8 @@ class Setting(ABC):
     volatile = True
     # Neighbouring writes of this setting go out together, through `write_all`.
     atomic = False
+    # After an irreversible write, even the readable value may be beyond restoring, and that is then no failure.
+    may_not_return = False
     # How long a written value may take to read back.
     settle_seconds = 0.0
 

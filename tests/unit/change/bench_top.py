@@ -13,6 +13,7 @@ class Dials(Setting):
     """Writing `reset` also zeroes `a`. `link` is disruptive and `fuse` irreversible."""
 
     name = "dial"
+    may_not_return = True
 
     def __init__(self):
         self.values = {"a": 1, "b": 2, "c": 3, "reset": 0, "link": 0, "fuse": 0}

@@ -87,6 +87,14 @@ def test_an_irreversible_write_is_reported_and_does_not_block(top):
     assert "irreversible" in result["warnings"][0]
 
 
+def test_irreversible_does_not_excuse_a_value_that_could_have_returned(top):
+    top.dials.may_not_return = False
+    top.apply({"fuse": 1}, "CHG1", allow_irreversible=True)
+    top.dials.ignored.add("fuse")
+    with pytest.raises(FabricError, match="not restored"):
+        top.rollback("CHG1")
+
+
 def test_a_missing_journal_is_a_failure(top):
     top.apply({"a": 5}, "CHG1")
     with pytest.raises(FabricError, match=r"no journal for change CHG2.*CHG1"):
