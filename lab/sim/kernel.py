@@ -113,8 +113,8 @@ def _port_files(machine: Machine, device: Model, port: Model) -> dict[str, Entry
 
 def _device_files(machine: Machine, name: str, device: Model) -> _Files:
     path = f"/sys/class/infiniband/{name}"
-    identity: dict[str, Entry] = dict.fromkeys(("node_guid", "sys_image_guid"), device["node_guid"])
-    yield path, {**identity, "fw_ver": "1.0.0", "board_id": "SIMULATED"}
+    guid = device["node_guid"]
+    yield path, {"node_guid": guid, "sys_image_guid": guid, "fw_ver": "1.0.0", "board_id": "SIMULATED"}
     for number, port in device["ports"].items():
         yield f"{path}/ports/{number}", Folder(partial(_port_files, machine, device, port))
     if device["pci"]:
