@@ -67,6 +67,11 @@ class Fabric(simulated.Fabric):
         common = {"ansible_connection": "local", "ansible_become": False, **(variables or {})}
         self.inventory.write_text(json.dumps({"all": {"vars": common, "children": groups}}, indent=1))
 
+    @property
+    def lab_environment(self) -> dict[str, str]:
+        """For running `python -m lab.ib` from any directory."""
+        return {**os.environ, "PYTHONPATH": _PYTHON_PATH}
+
     def start(self, owner: int | None) -> None:
         """Start the simulator. It ends, with all else, when the process `owner` does."""
         with (self.directory / "lab.log").open("ab") as log:
@@ -76,7 +81,7 @@ class Fabric(simulated.Fabric):
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                env={**os.environ, "PYTHONPATH": _PYTHON_PATH},
+                env=self.lab_environment,
                 start_new_session=True,
             )
         wait_for(lambda: self.site.running.exists() or supervisor.poll() is not None, "ibsim to start")

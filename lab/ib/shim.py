@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 from pathlib import Path
-from types import ModuleType
+from typing import TYPE_CHECKING
 
 from lab.sim import shim
 
 from .site import Site
 
+if TYPE_CHECKING:
+    from .system import LabSystem
 
-class _SwapSystem(shim._SwapSystem):
-    def exec_module(self, module: ModuleType) -> None:
-        self._loader.exec_module(module)
-        from .system import LabSystem
 
-        node = Path(self._directory)
-        vars(module)["System"] = lambda runner: LabSystem(Site(node.parents[1]), node.name)
+def _system_of(node_directory: str) -> LabSystem:
+    # Not before now, so that the collection's code comes from Ansible's payload.
+    from .system import LabSystem
+
+    node = Path(node_directory)
+    return LabSystem(Site(node.parents[1]), node.name)
 
 
 def main() -> None:
-    vars(shim)["_SwapSystem"] = _SwapSystem
-    shim.main()
+    shim.main(_system_of)

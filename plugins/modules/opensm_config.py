@@ -69,6 +69,11 @@ path:
   description: The file.
   returned: success
   type: str
+changed_options:
+  description: One line for each option that changes, with its old and new value.
+  returned: success
+  type: list
+  elements: str
 action:
   description: What opensm needs for the change, one of V(none), V(reload) and V(restart).
   returned: success

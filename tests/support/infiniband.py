@@ -6,6 +6,7 @@ import pytest
 
 from lab.ib.cabling import HOSTS
 from lab.ib.site import SEARCH_PATH
+from tests.support.modules import succeed
 
 GUID = {name: f"{guid:#018x}" for name, guid in HOSTS.items()}
 STORAGE = {
@@ -28,3 +29,13 @@ needs_opensm = pytest.mark.skipif(
     not all(shutil.which(tool, path=SEARCH_PATH) for tool in ("opensm", "ibsim", "smpquery")),
     reason="needs the packages opensm, ibsim-utils and infiniband-diags",
 )
+
+
+def pid_of(fabric, host):
+    (pid,) = (int(name) for name in fabric.system(host).listdir("/proc") if name.isdigit())
+    return pid
+
+
+def snapshots(fabric, **options):
+    results = {host: succeed(fabric.system(host), "opensm_facts", options) for host in ("sm1", "sm2")}
+    return {host: result["ansible_facts"]["opensm_snapshot"] for host, result in results.items()}

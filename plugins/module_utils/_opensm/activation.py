@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
-from .._errors import FabricError
+from .._errors import FabricError, Unsupported
 from .._io import System
 from .build import Build
 from .instances import Instance, read_if_present, reload, running_instances
 from .model import Policy, some
 from .partitions_reader import partitions_in_effect
+from .ports import local_ports
 from .subnet import MASTER, STANDBY, Manager, Subnet, await_tables
 
 # For a start or a heavy sweep of a large fabric.
@@ -28,6 +29,12 @@ def own_state(system: System, instance: Instance) -> Manager | None:
     return subnet.manager_at() if subnet else None
 
 
+def require_diagnostics(system: System) -> None:
+    """Before a write, since without them neither it nor its undoing could be checked."""
+    if not system.which("sminfo"):
+        raise Unsupported("sminfo is not installed, so opensm cannot be asked; install infiniband-diags")
+
+
 def restart(system: System, build: Build, units: Sequence[str]) -> None:
     system.check(["systemctl", "restart", *units], timeout=SETTLE_SECONDS)
     await_start(system, build, units)
@@ -40,7 +47,9 @@ def await_start(system: System, build: Build, units: Sequence[str]) -> None:
         up = set()
         for instance in running_instances(system, build):
             state = own_state(system, instance)
-            if not subnet_of(system, instance) or (state and state.state in (MASTER, STANDBY)):
+            # One whose `guid` is no port of this host has none, and is about to exit.
+            uncabled = not instance.port.can_host_sm if instance.port else not local_ports(system)
+            if uncabled or (state and state.state in (MASTER, STANDBY)):
                 up.add(instance.unit)
         return bool(up) and up.issuperset(units)
 

@@ -37,7 +37,7 @@ class Build:
             raise FabricError(f"`opensm -c` did not print its options (exit status {done.rc}); check the installation")
         lines = (" ".join(line.split()) for line in done.stdout.split("\n") if _COMPLAINT.search(line))
         # A blank line of a CRLF file is an unknown option to opensm, and harmless.
-        complaints = [_SECRET_VALUE.sub(r"\1", line) for line in lines if not line.endswith('token: " "')]
+        complaints = [_SECRET_VALUE.sub(r"\1", line) for line in lines if not line.rstrip('" ').endswith("token:")]
         version = re.search(r"^OpenSM (\S+)", done.stdout, re.MULTILINE)
         return Loaded(options, complaints, version[1] if version else "")
 

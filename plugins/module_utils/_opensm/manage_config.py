@@ -53,6 +53,7 @@ def manage_config(node: Node, params: Mapping[str, Any], options: Options) -> di
         if step.disruptive:
             refuse_unless_restartable(users, step.reason)
         for instance in users:
+            activation.require_diagnostics(system)
             try:
                 _refuse_opening(system, build, instance, loaded)
             except Refused as error:
@@ -74,9 +75,16 @@ def manage_config(node: Node, params: Mapping[str, Any], options: Options) -> di
         **result,
         **action,
         "path": path,
+        "changed_options": _changes(setting, before, after),
         "diff": _diff(setting.keys, path, before, after),
         "warnings": result["warnings"] + warnings,
     }
+
+
+def _changes(setting: Config, before: str, after: str) -> list[str]:
+    old, new = (read_options(setting.keys.hide(text)) for text in (before, after))
+    names = [name for name in {**old, **new} if old.get(name) != new.get(name)]
+    return [f"{name}: {old.get(name, 'default')} -> {new.get(name, 'default')}" for name in names]
 
 
 def _diff(keys: KeyStore, path: str, before: str, after: str) -> dict[str, str]:

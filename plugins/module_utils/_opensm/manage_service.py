@@ -48,6 +48,8 @@ def manage_service(node: Node, state: str, options: Options) -> dict[str, Any]:
     elif state == "started":
         if not live:
             raise Refused("no physical InfiniBand port has a link, so opensm has nothing to manage; check the cables")
+        if starting:
+            activation.require_diagnostics(system)
         if unit is None and starting:
             raise Unsupported(f"there is no unit {' or '.join(_UNITS)}, or it is masked; install or unmask opensm")
         if unit and (starting or running):

@@ -1,0 +1,3 @@
+---
+- name: Partition the subnet
+  ansible.builtin.import_playbook: rdmaops.fabric.subnet_manager

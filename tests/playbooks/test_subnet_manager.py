@@ -1,0 +1,66 @@
+"""The subnet_manager playbook when things go wrong. The molecule scenario `infiniband` has the good day."""
+
+import json
+
+import pytest
+
+from lab.ib import scenario
+from lab.ib.fabric import Fabric
+from tests.support.infiniband import ISOLATED_TABLES, OPEN_TABLES, STORAGE, needs_opensm
+
+pytestmark = needs_opensm
+CONFIG = "force_log_flush TRUE\n"
+
+
+@pytest.fixture
+def fabric(tmp_path):
+    with Fabric.build(tmp_path).running() as fabric:
+        for host in ("sm1", "sm2"):
+            fabric.file(host, "opensm.conf").write_text(CONFIG)
+        fabric.write_inventory({"opensm_partitions": [STORAGE]})
+        yield fabric
+
+
+def record(fabric):
+    return json.loads((fabric.directory / "evidence" / scenario.CHANGE_ID / "window.json").read_text())
+
+
+def assert_untouched(fabric):
+    assert fabric.tables() == OPEN_TABLES
+    for host in ("sm1", "sm2"):
+        assert {path.name: path.read_text() for path in fabric.file(host, "").iterdir()} == {"opensm.conf": CONFIG}
+
+
+def test_nothing_is_written_without_gates_consent_or_every_manager(fabric):
+    fabric.start_managers()
+    assert "leaves out sm2" in fabric.playbook("subnet_manager", "--limit=sm1", **scenario.window()).stdout
+    assert fabric.playbook("subnet_manager", roce_change_id=scenario.CHANGE_ID, roce_allow_disruption=True).returncode
+    assert "no change window is given" in record(fabric)["reasons"][0]
+    assert fabric.playbook("subnet_manager", **{**scenario.window(), "roce_allow_disruption": False}).returncode
+    assert record(fabric)["outcome"] == "refused" and "set roce_allow_disruption" in record(fabric)["reasons"][0]
+    assert_untouched(fabric)
+
+
+def test_a_failed_verification_rolls_every_manager_back(fabric):
+    fabric.start_managers()
+    # Two switches are no fat tree, so opensm falls back to minhop.
+    done = fabric.playbook("subnet_manager", **scenario.window(), opensm_routing_engine="ftree")
+    assert done.returncode and "routed by minhop, not by ftree" in done.stdout
+    assert {node["state"] for node in record(fabric)["nodes"].values()} == {"rolled_back"}
+    assert_untouched(fabric)
+
+
+def test_the_role_alone_reunites_two_masters_and_shows_no_key(fabric):
+    fabric.file("sm2", "opensm.conf").write_text(f"{CONFIG}sm_key 0x5ec2e7aa\n")
+    fabric.start_managers()
+    fabric.await_state("sm2", "MASTER")
+    playbook = fabric.directory / "site.yml"
+    playbook.write_text("- {hosts: ib_subnet_managers, gather_facts: false, roles: [rdmaops.fabric.opensm]}")
+    refused = fabric.playbook(playbook, roce_allow_disruption=True)
+    assert refused.returncode and "2 master subnet managers" in refused.stdout
+
+    fabric.write_inventory({"opensm_partitions": [STORAGE], "opensm_keys": {"sm_key": "0x5ec2e7bb"}})
+    done = fabric.playbook(playbook, "--diff", "-vv", roce_allow_disruption=True)
+    assert done.returncode == 0, done.stdout
+    assert "5ec2e7" not in done.stdout
+    assert (fabric.state_of("sm1"), fabric.state_of("sm2"), fabric.tables()) == ("MASTER", "STANDBY", ISOLATED_TABLES)
