@@ -49,8 +49,8 @@ class PlanGroup:
     nodes: list[str]
     # Each write with the targets that get it.
     writes: list[tuple[Write, list[str]]]
-    # Setting, reason and targets.
-    not_applied: list[tuple[str, str, list[str]]]
+    # Each setting and reason with its targets.
+    not_applied: list[tuple[tuple[str, str], list[str]]]
 
 
 def node_groups(window: Document) -> list[NodeGroup]:
@@ -95,8 +95,7 @@ def plan_groups(window: Document) -> list[PlanGroup]:
         if writes or left:
             groups[tuple(writes), left].append(name)
     plans = [
-        PlanGroup(names, list(_by_target(writes)), [(*why, targets) for why, targets in _by_target(left)])
-        for (writes, left), names in groups.items()
+        PlanGroup(names, list(_by_target(writes)), list(_by_target(left))) for (writes, left), names in groups.items()
     ]
     return sorted(plans, key=lambda plan: not any(write.disruptive or write.irreversible for write, on in plan.writes))
 
@@ -115,16 +114,20 @@ def _by_target(pairs: tuple[tuple[Any, str], ...]) -> Iterator[tuple[Any, list[s
 def _write(step: Document) -> Write:
     before, after = step["before"], step["after"]
     if step["setting"] in _FILES:
-        before, after = _file_change(before, after)
+        texts = _file_change(before, after)
     elif isinstance(before, Mapping) and isinstance(after, Mapping):
-        before, after = _differences(before, after), _differences(after, before)
+        texts = _differences(before, after), _differences(after, before)
+    else:
+        texts = value_text(before), value_text(after)
     consent = step["disruptive"], step["irreversible"], step.get("reason", "")
-    return Write(step["setting"], value_text(before), value_text(after), *consent)
+    return Write(step["setting"], *texts, *consent)
 
 
 def _file_change(before: Any, after: Any) -> tuple[str, str]:
     """The lines that change, if they are few. The rest of a file is not ours, and stays out of a ticket."""
-    old, new = (file.get("content", "").splitlines() if isinstance(file, Mapping) else [] for file in (before, after))
+    old, new = (
+        str(file.get("content", "") if isinstance(file, Mapping) else "").splitlines() for file in (before, after)
+    )
     edits = [
         "".join(f"\n{sign} {line}" for line in lines if line not in others)
         for sign, lines, others in (("-", old, set(new)), ("+", new, set(old)))

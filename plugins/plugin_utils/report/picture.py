@@ -4,20 +4,22 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from ...module_utils._nvue.ranges import natural
 from ..audit.names import fold
 from ..audit.rule import PASS, UNKNOWN
 from .text import Document, clip, counted, grouped, one_line, rank, worst_of
 
-# In pixels. A row may be wider than the canvas by a third; the picture is then scaled down.
-CANVAS, WIDEST = 580, 780
+# In pixels. A row may be wider than the canvas; the picture is then scaled down.
+CANVAS, WIDEST = 620, 800
 MARGIN, GAP, TIER_GAP = 14, 8, 62
-NAME_HEIGHT, NOTE_HEIGHT, CHARACTER = 26, 15, 7.3
+NAME_HEIGHT, NOTE_HEIGHT, CHARACTER = 26, 19, 7.3
 LONGEST_LABEL = 18
 MOST_BOXES_PER_TIER = 64
 MOST_LINES_ACROSS_GRIDS = 8
+
+Point = tuple[float, float]
 
 
 @dataclass
@@ -27,8 +29,8 @@ class Box:
     title: str
     foreign: bool = False
     # Of the hosts folded into a leaf.
-    notes: list[str] = field(default_factory=list)
-    notes_status: str = PASS
+    note: str = ""
+    note_status: str = PASS
     x: float = 0
     y: float = 0
     width: float = 0
@@ -39,7 +41,7 @@ class Box:
 
     @property
     def height(self) -> int:
-        return NAME_HEIGHT + (NOTE_HEIGHT * len(self.notes) + 6 if self.notes else 0)
+        return NAME_HEIGHT + (NOTE_HEIGHT if self.note else 0)
 
 
 @dataclass
@@ -47,7 +49,7 @@ class Line:
     path: str
     status: str
     title: str
-    mark: tuple[float, float]
+    mark: Point
     # Set on a trunk, which stands for all the links between two tiers.
     caption: str = ""
 
@@ -103,8 +105,7 @@ def draw(topology: Document) -> Picture | None:
 
 
 def _box_width(boxes: Sequence[Box]) -> int:
-    texts = [len(box.label) * CHARACTER for box in boxes] + [len(note) * 6 for box in boxes for note in box.notes]
-    return round(max([44, *texts])) + 14
+    return round(max([44, *(max(len(box.label) * CHARACTER + 14, len(box.note) * 6 + 12) for box in boxes)]))
 
 
 def _row_width(boxes: Sequence[Box]) -> int:
@@ -129,30 +130,28 @@ def _fold_hosts(tiers: dict[int, list[Box]], links: Sequence[Document]) -> None:
         names = {link["a"]["node"] for link in below[leaf.name]}
         for name in names:
             loose.pop(name, None)
-        leaf.notes_status, state = _state_of_hosts([hosts[name] for name in names], below[leaf.name])
-        leaf.notes = [counted(len(names), "host"), state]
+        leaf.note = _note(len(names), below[leaf.name])
+        leaf.note_status = worst_of(link["status"] for link in below[leaf.name])
         leaf.title += f"\n{clip(fold(names), 200)}"
     if loose:
         status = worst_of(box.status for box in loose.values())
-        notes = ["no known leaf"]
-        tiers[0] = [Box(counted(len(loose), "host"), status, clip(fold(loose), 200), notes=notes, notes_status=UNKNOWN)]
+        tiers[0] = [Box(counted(len(loose), "host"), status, clip(fold(loose), 200), note="on no known leaf")]
 
 
-def _state_of_hosts(hosts: Sequence[Box], links: Sequence[Document]) -> tuple[str, str]:
-    for statuses, words in (([link["status"] for link in links], "bad"), ([box.status for box in hosts], "faulty")):
-        status = worst_of(statuses)
-        if status != PASS:
-            number = sum(one != PASS and (one == UNKNOWN) == (status == UNKNOWN) for one in statuses)
-            return status, f"{number:,} {'unsure' if status == UNKNOWN else words}"
-    return PASS, "ok"
+def _note(hosts: int, links: Sequence[Document]) -> str:
+    """A host's own faults stay out: with a leaf for each rail, one host would colour eight leaves."""
+    statuses = [link["status"] for link in links]
+    unknown = statuses.count(UNKNOWN)
+    bad = len(statuses) - statuses.count(PASS) - unknown
+    return f"{bad}/{len(links)} bad" if bad else f"{unknown} unknown" if unknown else counted(hosts, "host")
 
 
 def _worst_few(boxes: list[Box], troubled: set[str]) -> list[Box]:
     if len(boxes) <= MOST_BOXES_PER_TIER:
         return boxes
-    ranked = sorted(boxes, key=lambda box: (rank(worst_of([box.status, box.notes_status])), box.name not in troubled))
+    ranked = sorted(boxes, key=lambda box: (rank(worst_of([box.status, box.note_status])), box.name not in troubled))
     kept, rest = ranked[: MOST_BOXES_PER_TIER - 1], ranked[MOST_BOXES_PER_TIER - 1 :]
-    status = worst_of(status for box in rest for status in (box.status, box.notes_status))
+    status = worst_of(status for box in rest for status in (box.status, box.note_status))
     others = Box(f"{len(rest):,} more", status, clip(fold(box.name for box in rest), 200))
     return [*sorted(kept, key=lambda box: natural(box.name)), others]
 
@@ -182,38 +181,55 @@ def _lines(bands: dict[int, Band], nodes: Document, links: Sequence[Document], w
             if (lower := (tiers[0], cables[0]["a"]["node"])) in boxes
             and (upper := (tiers[1], cables[0]["b"]["node"])) in boxes
         ]
-        drawn = [_line(*pair) for pair in pairs]
-        if drawn and any(bands[tier].is_grid for tier in tiers):
-            drawn = sorted((line for line in drawn if line.status != PASS), key=lambda line: rank(line.status))
-            drawn = drawn if len(drawn) <= MOST_LINES_ACROSS_GRIDS else []
-            if tiers[0] != tiers[1]:
-                drawn.append(_trunk(bands[min(tiers)], between, width))
-        lines += drawn
+        if not any(bands[tier].is_grid for tier in tiers if tier in bands):
+            lines += [_line(cables, *_straight(a, b)) for a, b, cables in pairs]
+        elif all(tier in bands for tier in tiers):
+            lower, upper = bands[tiers[0]], bands[tiers[1]]
+            bad = [pair for pair in pairs if any(cable["status"] != PASS for cable in pair[2])]
+            bad = bad if len(bad) <= MOST_LINES_ACROSS_GRIDS else []
+            lines += [_line(cables, *_between_columns(a, lower, b, upper)) for a, b, cables in bad]
+            if lower is not upper:
+                lines.append(_trunk(lower, between, width, marked=not bad))
     return sorted(lines, key=lambda line: (not line.caption, -rank(line.status)))
 
 
-def _line(lower: Box, upper: Box, cables: Sequence[Document]) -> Line:
+def _line(cables: Sequence[Document], path: str, mark: Point) -> Line:
     ends = [
-        f"{clip(cables[0][end]['node'], 60)} {clip(fold(c[end]['port'] or '?' for c in cables), 60)}" for end in "ab"
+        f"{clip(cables[0][end]['node'], 60)} {clip(fold(cable[end]['port'] or '?' for cable in cables), 60)}"
+        for end in "ab"
     ]
     status = worst_of(cable["status"] for cable in cables)
-    title = f"{ends[0]} to {ends[1]}: {status}"
-    if lower.y > upper.y:
-        lower, upper = upper, lower
-    x1, x2 = lower.x + lower.width / 2, upper.x + upper.width / 2
-    y1, y2 = lower.y + lower.height, upper.y
+    return Line(path, status, f"{ends[0]} to {ends[1]}: {status}", (round(mark[0]), round(mark[1])))
+
+
+def _straight(lower: Box, upper: Box) -> tuple[str, Point]:
+    x1, y1 = upper.x + upper.width / 2, upper.y + upper.height
+    x2, y2 = lower.x + lower.width / 2, lower.y
     if lower.y == upper.y:
         sag = min(24, 12 + abs(x2 - x1) / 20)
-        path = f"M{x1:.0f} {y1:.0f}Q{(x1 + x2) / 2:.0f} {y1 + 2 * sag:.0f} {x2:.0f} {upper.y + upper.height:.0f}"
-        return Line(path, status, title, (round((x1 + x2) / 2), round(y1 + sag)))
-    # Off the middle, where the lines of a full mesh cross.
-    mark = round(x2 + (x1 - x2) * 0.3), round(y2 + (y1 - y2) * 0.3)
-    return Line(f"M{x1:.0f} {y1:.0f}L{x2:.0f} {y2:.0f}", status, title, mark)
+        return f"M{x1} {y1}Q{(x1 + x2) / 2} {y1 + 2 * sag:.0f} {x2} {y2 + lower.height}", ((x1 + x2) / 2, y1 + sag)
+    # The mark is off the middle, where the lines of a full mesh cross.
+    return f"M{x1} {y1}L{x2} {y2}", (x2 + (x1 - x2) * 0.3, y2 + (y1 - y2) * 0.3)
 
 
-def _trunk(lower: Band, links: Sequence[Document], width: float) -> Line:
+def _between_columns(lower: Box, lower_band: Band, upper: Box, upper_band: Band) -> tuple[str, Point]:
+    """A straight line would run across other boxes."""
+    start = _way_out(lower, lower_band, upwards=True)
+    end = _way_out(upper, upper_band, upwards=upper_band is lower_band)
+    path = "M" + "L".join(f"{x} {y}" for x, y in (*start, *reversed(end)))
+    return path, ((start[-1][0] + end[-1][0]) / 2, (start[-1][1] + end[-1][1]) / 2)
+
+
+def _way_out(box: Box, band: Band, upwards: bool) -> list[Point]:
+    if not band.is_grid:
+        return [(box.x + box.width / 2, box.y if upwards else box.y + box.height)]
+    gutter, y = box.x - GAP / 2, box.y + NAME_HEIGHT / 2
+    return [(box.x, y), (gutter, y), (gutter, band.top - 6 if upwards else band.bottom + 6)]
+
+
+def _trunk(lower: Band, links: Sequence[Document], width: float, marked: bool) -> Line:
     failing = sum(link["status"] != PASS for link in links)
     caption = counted(len(links), "link") + (f", {failing:,} not passing" if failing else "")
     x, y = round(width / 2), lower.top - TIER_GAP
-    status = worst_of(link["status"] for link in links)
+    status = worst_of(link["status"] for link in links) if marked else PASS
     return Line(f"M{x} {y + 6}v{TIER_GAP - 12}", status, caption, (x, y + TIER_GAP / 2), caption)

@@ -47,7 +47,7 @@ def tally(result: Document) -> str:
         return NOTHING_READ
     counts = result["counts"]
     parts = [counted(counts[status], *nouns) for status, nouns in _NOUNS.items() if counts.get(status)]
-    return ", ".join(parts) or "no findings"
+    return ", ".join(["no faults", *parts] if result["verdict"] == PASS else parts)
 
 
 def extent(result: Document) -> str:
