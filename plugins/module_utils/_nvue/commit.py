@@ -15,7 +15,7 @@ from .journals import APPLYING, CONFIRMING, DONE, STAGING, WAITING, WITHDRAWING,
 from .ranges import listed
 from .saving import save_if_ours
 from .switch import Switch
-from .transport import CONFIRM, FAILED, IDLE, SUCCEEDED, WORKING, NoAnswer, Revision
+from .transport import CONFIRM, FAILED, IDLE, KNOWN, SUCCEEDED, WORKING, NoAnswer, Revision
 from .tree import Path, Tree, leaf, leaves, patch_between, path_of, single_keys, with_values
 
 # How long someone else's apply may keep this one waiting.
@@ -43,9 +43,15 @@ class Committer(Guard):
         """Raises while a revision of ours could still take effect, so that nobody reports it as undone."""
         if self._unsettled:
             raise self._unsettled
-        own = self._own_revision()
-        if own and own.state in WORKING and not self.force:
-            self._follow(own)
+        own, attempt = self._own_revision(), unfinished_attempt(self.journal)
+        # How a rejected or expired confirmation ends is not documented, so only an apply's unknown state is waited out.
+        applying = attempt is not None and attempt.phase == APPLYING
+        if own and not self.force and (own.state in WORKING or (applying and own.state not in KNOWN)):
+            try:
+                self._follow(own)
+            except Unsettled as error:
+                self._unsettled = Unsettled(f"{error}. Let it end, or force the rollback if it never will")
+                raise self._unsettled from error
         return self._switch.running()
 
     def _own_revision(self) -> Revision | None:
@@ -255,7 +261,7 @@ class Committer(Guard):
         attempt, own = unfinished_attempt(self.journal), self._own_revision()
         if attempt is None or (own and own.state in (*WORKING, CONFIRM)):
             return
-        if own and own.state not in (*SUCCEEDED, *FAILED, *IDLE):
+        if own and own.state not in KNOWN:
             self.warnings.append(f"{own} is in the unknown state {own.state!r}; the applied configuration was trusted")
         if own is None or own.state in (*FAILED, *IDLE):
             self._discard(attempt)
@@ -294,28 +300,31 @@ class Committer(Guard):
         attempt = attempt_of(journal)
         if attempt is None or not journal.held:
             return
-        running = self.running()
-        lost = [item.key.target for item in journal.held if leaf(running, path_of(item.key.target)) != item.after]
-        if lost and journal.deadline:
-            raise Refused(
-                f"the switch no longer runs change {journal.change_id} ({listed(lost, 3)}); "
-                "roll it back and use a new id"
-            )
+        self._require_live(journal)
         waiting = self.own_waiting()
         if waiting:
             self._note(replace(attempt, phase=CONFIRMING))
             ended = self._answer(waiting, "confirm_yes")
             if ended.state in FAILED:
                 raise failure(ended)
-            # Without a list of revisions, a run that died while confirming leaves nothing to confirm, and its values.
-            repeated = attempt.phase == CONFIRMING and self._switch.revisions() is None and self.live_values()
-            if ended.state not in SUCCEEDED and not repeated:
+            # Without a list of revisions, a run that died while confirming has left nothing to confirm.
+            untold = not ended.state and attempt.phase != CONFIRMING
+            if untold or ended.state in (CONFIRM, *IDLE):
                 self._note(replace(attempt, phase=WAITING))
                 raise FabricError(
                     f"{ended} was not confirmed{said(ended)}. Confirm again, or the switch undoes it by itself"
                 )
+            self._require_live(journal)
         self._note(replace(attempt, phase=DONE))
         self.save([entry.key.target for entry in journal.held], attempt.save)
+
+    def _require_live(self, journal: Journal) -> None:
+        running = self.running()
+        lost = [item.key.target for item in journal.held if leaf(running, path_of(item.key.target)) != item.after]
+        if lost and journal.deadline:
+            raise Refused(
+                f"the switch does not run change {journal.change_id} ({listed(lost, 3)}); roll it back and use a new id"
+            )
 
     def save(self, targets: Iterable[str], recorded_choice: str | None = None) -> None:
         warning = save_if_ours(self._system, self._switch, targets, self._save or recorded_choice or "auto")

@@ -114,14 +114,16 @@ class _Needs:
         priority, lossless = self._profile.priority, defaults.is_lossless(self._mode)
         feature, name = ("pfc", GLOBAL) if lossless else ("traffic-pool", "roce-lossy")
         current = effective(self._config, feature, name)["switch-priority"]
-        former = set() if priority in current else {sp for sp in current if self._classes[sp] == data_class}
+        chosen = get(self._config, "qos", feature, name, "switch-priority") or []
+        others = {sp for sp in chosen if self._classes[sp] != data_class}
+        former = set() if priority in current else set(current) - others
         reserved = sorted({priority, *current} - former)
         if reserved != current:
             self.resources["qos", feature, name] = {"switch-priority": reserved}
         rest = get(self._config, "qos", "traffic-pool", "default-lossy", "switch-priority")
         if (rest or not lossless) and reserved != current:
-            others = [sp for sp in range(8) if sp not in reserved]
-            self.resources["qos", "traffic-pool", "default-lossy"] = {"switch-priority": others}
+            lossy = [sp for sp in range(8) if sp not in reserved]
+            self.resources["qos", "traffic-pool", "default-lossy"] = {"switch-priority": lossy}
         if lossless:
             self._pause(former)
         return reserved

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from .._errors import FabricError
 from .._io import System
-from .transport import CONFIRM, FAILED, IDLE, PROMPTS, SAVED, SUCCEEDED, WORKING, NoAnswer, Revision, Transport
+from .transport import CONFIRM, FAILED, IDLE, KNOWN, PROMPTS, SAVED, SUCCEEDED, WORKING, NoAnswer, Revision, Transport
 
 # How long a state that should pass may last: idle after a request that got no answer, or `applied` before auto-save.
 _GRACE_SECONDS = 3.0
@@ -45,8 +45,10 @@ class Follower:
                     changed, trouble = self.system.monotonic(), ""
                 revision = replace(seen, messages=_joined(revision.messages, seen.messages))
                 passing = revision.state in leaving or (auto_saves and revision.state not in (*SAVED, *FAILED, CONFIRM))
-                patient = passing and self.system.monotonic() - changed < _GRACE_SECONDS
-                if revision.state in (*SUCCEEDED, *FAILED, *IDLE, CONFIRM, "") and not patient:
+                # The states after an answer to `confirm` are not documented; the caller judges by the values.
+                strange = CONFIRM in leaving and revision.state not in KNOWN
+                patient = (passing or strange) and self.system.monotonic() - changed < _GRACE_SECONDS
+                if (strange or revision.state in (*SUCCEEDED, *FAILED, *IDLE, CONFIRM, "")) and not patient:
                     return revision
                 if revision.state in PROMPTS:
                     self._answer(revision)

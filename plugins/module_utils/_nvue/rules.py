@@ -123,7 +123,7 @@ def _ports(config: Tree) -> Iterator[tuple[str, str]]:
 
 
 def _watchdog(config: Tree, port: str, holder: str) -> Iterator[str]:
-    if (get(config, "interface", port, "type") or "swp") != "swp":
+    if get(config, "interface", port, "bond") or get(config, "interface", port, "type") not in (None, "swp"):
         yield "the PFC watchdog goes only on physical ports; for a bond, name its members"
     elif not any(
         effective(config, feature, defaults.bound_profile(config, holder, feature)) for feature in ("pfc", "link-pause")

@@ -22,6 +22,7 @@ WORKING = (
 SAVED = ("applied_and_saved", "saved")
 SUCCEEDED = ("applied", "auto_save", "auto_saving", "save", "saving", *SAVED)
 FAILED = ("invalid", "verify_error", "ready_error", "ays_fail", "apply_fail", "apply_error", "confirm_fail")
+KNOWN = (*IDLE, *WORKING, CONFIRM, *SUCCEEDED, *FAILED)
 _NOT_REVISIONS = ("applied", "startup", "empty", "pending", "operational")
 
 

@@ -74,7 +74,7 @@ def test_what_a_reboot_would_change(make):
 
 
 def test_an_unreadable_part_is_recorded(make):
-    rig = make(config=LOSSLESS)
+    rig = make(config=LOSSLESS, neighbors={"swp1": ("host1", "eth1")})
     rig.switch.inject("bad_gateway", path="swp2", times=None)
     snapshot = rig.facts(gather_subset="counters", interfaces="swp1-2")
     assert list(snapshot["errors"]) == ["counters/swp2"]

@@ -48,7 +48,7 @@ def test_a_failed_step_is_never_ignored(make):
 
 
 @pytest.mark.parametrize("timing", [{}, TIMED])
-@pytest.mark.parametrize(("asic_only", "words"), [(False, "reads back"), (True, "mode is off, not lossless")])
+@pytest.mark.parametrize(("asic_only", "words"), [(False, "accepted"), (True, "mode is off, not lossless")])
 def test_a_success_that_did_nothing_fails(make, asic_only, words, timing):
     rig = make()
     rig.switch.inject("silent_noop", asic_only=asic_only)
@@ -74,6 +74,22 @@ def test_an_apply_that_does_not_end_is_never_called_restored(make, fault, words,
     assert rig.live() == {}
 
 
+def test_force_closes_a_change_whose_revision_never_ends(make):
+    rig = make()
+    rig.switch.inject("unknown_state")
+    rig.qos(roce={}, change_id="CHG1", fails=True, **QUICK)
+    assert "force the rollback" in rig.rollback(fails=True, **QUICK)["msg"]
+    assert "unknown state" in rig.rollback(force=True)["warnings"][0]
+    assert rig.state() == "rolled_back"
+
+
+def test_a_confirmation_is_read_back(make):
+    rig = make(config=LOSSLESS)
+    rig.switch.inject("silent_noop")
+    rig.qos(mappings=[{"dscp": {40: 3}}], **TIMED)
+    assert "does not run change CHG1" in rig.confirm(fails=True)["msg"]
+
+
 def test_an_unknown_state_that_passes_is_no_failure(make):
     rig = make()
     rig.switch.inject("unknown_state", transient=True)
@@ -90,9 +106,12 @@ def test_an_http_error_before_the_apply_changes_nothing(build, fault, words, ste
     rig.switch.inject(fault, on=step, times=None)
     result = rig.qos(roce={}, fails=True)
     assert "<html>" not in result["msg"]
-    failed = [request for request in rig.switch.requests() if request["status"] >= 400]
+    failed = [
+        request for request in rig.switch.requests() if request["status"] >= 400 and request["method"] != "DELETE"
+    ]
     assert len(failed) == (3 if (fault, step) == ("bad_gateway", "read") else 1)
-    assert rig.states() == []
+    assert rig.states() == (["pending"] if step == "edit" else [])
+    assert (step == "edit") == any("could not be deleted" in text for text in result["warnings"])
     assert_untouched(rig, result, words)
 
 
@@ -126,7 +145,12 @@ def test_an_apply_that_never_arrived(make):
 @pytest.mark.parametrize("fault", ["connection_lost", "unauthorized"])
 def test_a_switch_that_stays_away_is_unknown_and_its_timer_restores_it(build, fault):
     rig = build("https")
-    rig.switch.inject(fault, **({"outage": 10000} if fault == "connection_lost" else {"on": "poll", "times": None}))
+    rig.switch.inject(
+        fault,
+        **(
+            {"outage": 10000} if fault == "connection_lost" else {"path": "/revision/1", "method": "GET", "times": None}
+        ),
+    )
     result = rig.qos(roce={}, fails=True, **TIMED, **QUICK)
     assert result["outcome"] == "not restored"
     assert "undoes it by itself" in result["msg"]
