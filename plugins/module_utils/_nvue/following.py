@@ -89,8 +89,10 @@ def failure(revision: Revision) -> FabricError:
         )
     elif revision.state == "confirm_fail":
         text = f"the switch rolled {revision} back, as it was not confirmed in time{said(revision)}"
+    elif revision.state in ("invalid", "verify_error"):
+        text = f"the switch rejected {revision} ({revision.state}), and runs what it ran before{said(revision)}"
     elif revision.state in FAILED:
-        text = f"the switch rejected {revision} ({revision.state}){said(revision)}"
+        text = f"the switch failed to apply {revision} ({revision.state}){said(revision)}"
     else:
-        text = f"the switch did not apply {revision}{said(revision)}"
+        text = f"the switch did not apply {revision}, and runs what it ran before{said(revision)}"
     return FabricError(text, revision=revision.id, revision_state=revision.state)

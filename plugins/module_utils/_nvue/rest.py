@@ -178,7 +178,11 @@ class Rest(Transport):
         return parse_revision(revision_id, self._request("PATCH", f"/revision/{_escaped(revision_id)}", body))
 
     def discard(self, revision_id: str) -> None:
-        self._request("DELETE", f"/revision/{_escaped(revision_id)}")
+        try:
+            self._request("DELETE", f"/revision/{_escaped(revision_id)}")
+        except Rejected as error:
+            if error.status != 404:
+                raise
 
     def save(self) -> None:
         self._set_state("applied", {"state": "save"})
