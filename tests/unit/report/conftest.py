@@ -1,0 +1,23 @@
+import copy
+
+import pytest
+
+from lab.sim.fabric import Fabric
+from tests.unit.report.inputs import snapshots
+
+
+@pytest.fixture(scope="session")
+def _states(tmp_path_factory):
+    fabric = Fabric.create(tmp_path_factory.mktemp("report") / "fabric", hosts=4, leaves=2, spines=1)
+    return snapshots(fabric), snapshots(fabric, apply=True)
+
+
+@pytest.fixture
+def factory(_states):
+    """Four hosts, two leaves and a spine, before any change."""
+    return copy.deepcopy(_states[0])
+
+
+@pytest.fixture
+def healthy(_states):
+    return copy.deepcopy(_states[1])
