@@ -11,7 +11,7 @@ PAGE = Path(__file__).resolve().parents[1] / "docs/audit-rules.md"
 _INTRODUCTION = """\
 # The audit's rules
 
-`python -m tools.rule_reference` generates this page from the rules. [The audit](audit.md) says how to run and waive them.
+`python -m tools.rule_reference` generates this page from the rules. [The audit](audit.md) says how to use them.
 
 Findings of one severity rank in the order of this page. A rule that names causes is listed under a finding of one of
 those in the same place, not on its own.

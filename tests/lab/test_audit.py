@@ -25,7 +25,7 @@ def test_links_come_from_lldp_and_predictions_match_the_wire(lab):
     result, predicted, rows = audit_and_verify(lab)
     links = {(*link["a"].values(), *link["b"].values(), link["source"]) for link in result["topology"]["links"]}
     assert links == {("host1", "eth1", "leaf1", "swp1", "lldp"), ("host2", "eth1", "leaf1", "swp2", "lldp")}
-    assert ("cm-v1-routed", "host[1-2]") == (result["findings"][0]["rule"], result["findings"][0]["node"])
+    assert (result["findings"][0]["rule"], result["findings"][0]["node"]) == ("cm-v1-routed", "host[1-2]")
     for host in HOSTS:
         assert predicted[host, "rdma_cm"]["version"] == 1 and rows[host, "cm"]["verdict"] == "fail"
         assert predicted[host, "verbs"]["verdict"] == rows[host, "gid"]["verdict"] == "pass"
@@ -34,7 +34,7 @@ def test_links_come_from_lldp_and_predictions_match_the_wire(lab):
     lab.set_cm("host1", mode=2, tos=106)
     lab.set_cm("host2", mode=2, tos=26)
     result, predicted, rows = audit_and_verify(lab)
-    assert ("dscp-as-tos", "host2") == (result["findings"][0]["rule"], result["findings"][0]["node"])
+    assert (result["findings"][0]["rule"], result["findings"][0]["node"]) == ("dscp-as-tos", "host2")
     assert [predicted[host, "rdma_cm"]["dscp"] for host in HOSTS] == [26, 6]
     for host in HOSTS:
         assert rows[host, "cm"]["dscp"]["forward"]["sent"] == [predicted[host, "rdma_cm"]["dscp"]]

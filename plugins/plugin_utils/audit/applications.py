@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -34,27 +35,13 @@ def all_programs(fabric: Fabric) -> Programs:
     """A port whose snapshot is damaged is left out; the rules report it."""
     found = {}
     for host in fabric.hosts.values():
-        try:
+        environment = None
+        with contextlib.suppress(NotRead, *MALFORMED):
             environment = Environment(host)
-        except (NotRead, *MALFORMED):
-            environment = None
         for port in host.ports:
-            try:
+            with contextlib.suppress(*MALFORMED):
                 found[port] = programs_of(port, environment)
-                found[port] = [
-                    item._replace(gid=item.gid and _plain(item.gid), version=_int(item.version)) for item in found[port]
-                ]
-            except MALFORMED:
-                found.pop(port, None)
     return found
-
-
-def _int(value: Any) -> int | None:
-    return None if value is None else int(value)
-
-
-def _plain(gid: Mapping[str, Any]) -> dict[str, Any]:
-    return {"index": int(gid["index"]), "address": gid["address"], "prefix": parse_prefix(gid["address"])}
 
 
 def describe_applications(programs: Programs) -> list[dict[str, Any]]:
@@ -85,7 +72,8 @@ def _answer(port: Port, program: Program) -> _Answer:
     dscp = None if program.tos is None else program.tos >> 2
     priority = qos.priority(dscp) if qos and dscp is not None else None
     lossless = None if not qos or priority is None or qos.pfc is None else priority in qos.pfc
-    reaches = gid and (profile.version == 1 or (not gid["prefix"].link_local and port.on_fabric(gid["prefix"])))
+    address = parse_prefix(gid["address"]) if gid else None
+    reaches = address and (profile.version == 1 or (not address.link_local and port.on_fabric(address)))
     checks = [
         None if port.facts.get("gids") is None or program.gid_by == "not known" else bool(reaches),
         None if program.version is None else program.version == profile.version,

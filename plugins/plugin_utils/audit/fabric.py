@@ -82,7 +82,7 @@ class Fabric:
 
     @cached_property
     def profile_counts(self) -> Counter[Profile]:
-        return Counter(node.profile for node in self.nodes.values() if not node.problems)
+        return Counter(self.nodes[name].profile for name in (*self.hosts, *self.switches))
 
     @cached_property
     def _addresses(self) -> dict[int, list[int]]:
@@ -104,6 +104,11 @@ class Fabric:
 
     def has_address_in(self, subnet: Prefix) -> bool:
         return _between(self._addresses[subnet.family], subnet.first, subnet.last) > 0
+
+    @cached_property
+    def all_tagged(self) -> bool:
+        """Whether all RoCE runs on VLANs, and so has a PCP."""
+        return bool(self.ports) and all(port.tagged for port in self.ports)
 
     @cached_property
     def usual_mtu(self) -> int:

@@ -120,6 +120,7 @@ class Port:
         self.spare = not self.up and not every
         self.tagged = bool(self.addresses) and all(host.netdevs[name].get("vlan_id") for name, _ip in self.addresses)
         self.mtu = self._mtu()
+        _check_gids(facts.get("gids") or ())
         first = facts.get("nic")
         members = [first, *(first.get("other_members") or ())] if first else []
         by_name = {member["netdev"]: member for member in members}
@@ -172,6 +173,13 @@ class Port:
         names = [name for name, _address in self.addresses] or self.netdev_names[:1]
         known = [self.host.netdevs.get(name, {}).get("mtu") for name in names]
         return min((int(mtu) for mtu in known if mtu), default=None)
+
+
+def _check_gids(gids: Sequence[Facts]) -> None:
+    for entry in gids:
+        parse_prefix(entry["address"])
+        if not (isinstance(entry["index"], int) and entry["version"] in (1, 2, None) and "netdev" in entry):
+            raise ValueError("a GID entry lacks its index, version or netdev")
 
 
 class Nic:

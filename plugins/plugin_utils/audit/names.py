@@ -14,7 +14,7 @@ _RANGE = re.compile(r"(.*?)\[([0-9]{1,12}(?:[-:,][0-9]{1,12})*)\](.*)")
 
 
 def ordered(names: Iterable[str]) -> list[str]:
-    return sorted(set(names), key=natural)
+    return sorted(set(names), key=lambda name: (natural(name), name))
 
 
 def fold(names: Iterable[str]) -> str:

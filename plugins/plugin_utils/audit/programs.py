@@ -137,7 +137,7 @@ def _libraries(port: Port, environment: Environment, gids: list[Facts]) -> list[
             gid_by += f", which names the empty slot {index}"
         class_by = f"{mark} is not set" if tos is None else str(environment.variables[mark])
         tos = unset if tos is None else tos & 0xFF
-        return Program(name, int(gid["version"]) if gid else None, gid, gid_by, tos, class_by, environment.nccl_in_use)
+        return Program(name, gid["version"] if gid else None, gid, gid_by, tos, class_by, environment.nccl_in_use)
 
     found = [library("nccl", NCCL_PIN, NCCL_CLASS, environment.nccl_search(port), 0)]
     if environment.number(UCX_CLASS) is not None:

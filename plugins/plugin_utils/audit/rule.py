@@ -11,7 +11,8 @@ ERROR, WARNING, UNKNOWN, INFO = SEVERITIES = ("error", "warning", "unknown", "in
 PASS = "pass"
 
 # What a rule is called with, once for each: see model.py, topology.py and fabric.py.
-NODE, HOST, PORT, NIC, SWITCH, POLICY, LINK, FABRIC = "node host port nic switch policy link fabric".split()
+NODE, HOST, PORT, NIC = "node", "host", "port", "nic"
+SWITCH, POLICY, LINK, FABRIC = "switch", "policy", "link", "fabric"
 
 _Value = TypeVar("_Value")
 

@@ -22,21 +22,21 @@ RULES = RuleSet()
     setting="roce_links",
 )
 def link_miscabled(fabric: Fabric) -> Iterator[Hit]:
-    """LLDP contradicts a declared link, two declarations contradict each other, or one names a port that is not there."""
-    topology = fabric.topology
-    for near, far, _source, _exact in topology.declared:
-        found = topology.far_end(*near)
-        evidence = {"declared": ":".join(far), "found": found and str(found)}
-        host = fabric.hosts.get(near[0])
+    """LLDP or another declaration contradicts a declared link, or it names a port that is not there."""
+    for near, far, _source, _exact in fabric.topology.declared:
+        found, declared = fabric.topology.far_end(*near), ":".join(far)
+        evidence = {"declared": declared, "found": found and str(found)}
         if found and (found.node != far[0] or far[1] not in ("?", found.port, found.facts.get("bond"))):
-            summary, detail = "The cable is miscabled", f"it leads to {found}, not {':'.join(far)}"
-        elif found or near[0] not in (*filter(None, [host and host.name]), *fabric.switches.keys() & {near[0]}):
-            continue
-        elif host and near[1] in host.netdevs and near[1] not in (nic.netdev for nic in host.nics):
-            continue
-        else:
-            summary, detail = "The declared link cannot be right", f"a port is not there, or {':'.join(far)} is taken"
-        yield Hit(summary, evidence, detail=detail, node=near[0], targets=[near[1]])
+            detail = f"it leads to {found}, not {declared}"
+            yield Hit("The port is miscabled", evidence, detail=detail, node=near[0], targets=[near[1]])
+        elif not found and not any(_is_beside_the_fabric(fabric, *place) for place in (near, far)):
+            detail = f"a port is not there, or {declared} is taken"
+            yield Hit("The declared link cannot be right", evidence, detail=detail, node=near[0], targets=[near[1]])
+
+
+def _is_beside_the_fabric(fabric: Fabric, node: str, port: str) -> bool:
+    host = fabric.hosts.get(node)
+    return host is not None and port in host.netdevs and all(nic.netdev != port for nic in host.nics)
 
 
 @RULES.add(

@@ -12,15 +12,14 @@ from ..model import Nic, Switch
 from ..qos import Packet
 from ..rule import ERROR, FABRIC, LINK, NIC, SWITCH, WARNING, Hit, RuleSet
 from ..topology import End, Link
+from .switch import RULES as SWITCH_RULES
 from .switch import carries
 
 RULES = RuleSet()
 _ROCE_UDP_PORT, _ROCE_ETHERTYPE = 4791, 0x8915
 _SHARED_KEYS = ("mode", "version", "dscp", "priority", "cnp_dscp", "cnp_priority")
 _ALIGN = "Give both ends the same `roce_profile`, and run a change window."
-_SWITCH_FAULTS = [
-    f"switch-{name}" for name in "roce-mode trust dscp-map pfc pool class scheduler ecn cnp-class".split()
-]
+_SWITCH_FAULTS = [rule.name for rule in SWITCH_RULES]
 
 
 def _blame(link: Link, fabric: Fabric, right: tuple[bool, bool]) -> tuple[End, End]:
@@ -55,14 +54,14 @@ def _paused(end: End) -> tuple[int, ...] | None:
     caused_by=["nic-trust", "tos-as-dscp", "nic-dscp-map", "switch-roce-mode", "switch-trust", "switch-dscp-map"],
 )
 def link_priority(link: Link, fabric: Fabric) -> Iterator[Hit]:
-    """Their trust or their DSCP maps differ, so a pause frame stops the wrong queue. On a lossy link it is a warning."""
+    """Their trust or their DSCP maps differ, so a pause stops the wrong queue. On a lossy link it is a warning."""
     if not all(end.nic or end.tables for end in (link.a, link.b)):
         return
     profiles = _profiles(link, fabric)
     pcp = None
     if link.a.nic and link.a.nic.qos.tagged:
         pcp = link.a.nic.qos.priority(profiles[0].dscp)
-    elif not link.a.nic and any(nic.qos.tagged for nic in fabric.nics[:1]):
+    elif not link.a.nic and fabric.all_tagged:
         pcp = profiles[0].priority
     packet = Packet(profiles[0].dscp, pcp)
     found = {end: _priority(end, packet) for end in (link.a, link.b)}
@@ -127,7 +126,7 @@ def profiles_differ(fabric: Fabric) -> Iterator[Hit]:
                 for key, value in own.items()
                 if value != getattr(usual, key)
             ]
-            if odd and node.name in (fabric.hosts.keys() if "host" in node.kinds else fabric.switches.keys()):
+            if odd and (node.name in fabric.hosts or node.name in fabric.switches):
                 yield Hit(f"The node's profile differs from most: {'; '.join(odd)}", own, node=node.name)
 
 
@@ -218,7 +217,7 @@ def neighbour_tlv(nic: Nic, fabric: Fabric) -> Iterator[Hit]:
     for neighbour in (nic.port.host.facts.get("lldp") or {}).get(nic.netdev) or ():
         for row in neighbour.get("applications") or ():
             if (row["selector"], row["protocol"]) in ours and row["priority"] not in (profile.priority, told):
-                summary = f"The neighbour's LLDP application TLV gives RoCE priority {row['priority']}, not {profile.priority}"
+                summary = f"The LLDP application TLV gives RoCE priority {row['priority']}, not {profile.priority}"
                 yield Hit(summary, dict(row), "lldp.applications")
         paused = None if far and far.tables else neighbour.get("pfc")
         if paused is not None and profile.lossless and profile.priority not in paused:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..model import Nic
-from ..rule import ERROR, INFO, NIC, WARNING, Hit, NotRead, RuleSet, need
+from ..rule import ERROR, INFO, NIC, WARNING, Hit, NotRead, RuleSet
 
 RULES = RuleSet()
 _BY_QOS = "Run a change window, or the `nic_qos` module"
@@ -158,11 +158,8 @@ def nic_ecn(nic: Nic) -> Iterator[Hit]:
             summary = "The driver has no ECN settings, so its congestion control was not judged"
             yield Hit(summary, fix="Look it up in the vendor's manual.", severity=INFO)
             return
-        need(
-            None,
-            "nic.firmware",
-            (nic.facts["errors"].get("firmware") or "ROCE_CC_PRIO_MASK, which turns ECN on, is not in it"),
-        )
+        reason = nic.facts["errors"].get("firmware") or "it lacks ROCE_CC_PRIO_MASK, which turns ECN on"
+        raise NotRead("nic.firmware", reason)
     sides = (("sends no CNPs", qos.notifies), ("does not slow down for CNPs", qos.reacts))
     if lacking := [text for text, priorities in sides if priority not in (priorities or ())]:
         evidence = {"notification": list(qos.notifies or ()), "reaction": list(qos.reacts or ())}
