@@ -12,20 +12,21 @@ roce_awx_storage_vars:
   roce_evidence_dir: "{{ roce_awx_storage }}/evidence"
   roce_journal_dir: "{{ roce_awx_storage }}/journals"
 
+roce_awx_answer_kinds:
+  - &text {type: text, required: true, question_description: ""}
+  - &choice {type: multiplechoice, choices: ["no", "yes"], default: "no", required: true, question_description: ""}
+
 roce_awx_questions:
-  - &change_id {variable: roce_change_id, question_name: Change id, type: text, required: true, min: 1, max: 64}
-  - &start {variable: roce_window_start, question_name: "Window start, such as 2026-03-01T01:00Z", type: text, required: true}
-  - &end {variable: roce_window_end, question_name: Window end, type: text, required: true}
-  - &console
-    <<: &no_or_yes {type: multiplechoice, choices: ["no", "yes"], default: "no", required: true}
-    variable: roce_oob_confirmed
-    question_name: Do you have console access to every node?
-  - &disruption {<<: *no_or_yes, variable: roce_allow_disruption, question_name: "Allow writes that interrupt traffic?"}
-  - &irreversible {<<: *no_or_yes, variable: roce_allow_irreversible, question_name: "Allow irreversible writes?"}
-  - &production {<<: *no_or_yes, variable: roce_allow_production, question_name: "Allow production nodes?"}
-  - &exclude {variable: roce_exclude, question_name: "Nodes to leave out, separated by commas", type: text, required: false}
-  - &force {<<: *no_or_yes, variable: roce_rollback_force, question_name: "Also restore values changed since?"}
-  - &snapshots {variable: roce_snapshots_dir, question_name: A new directory on the durable storage, type: text, required: true}
+  - &change_id {<<: *text, variable: roce_change_id, question_name: Change id, min: 1, max: 64}
+  - &start {<<: *text, variable: roce_window_start, question_name: "Window start, such as 2026-03-01T01:00Z"}
+  - &end {<<: *text, variable: roce_window_end, question_name: Window end}
+  - &console {<<: *choice, variable: roce_oob_confirmed, question_name: "Do you have console access to every node?"}
+  - &disruption {<<: *choice, variable: roce_allow_disruption, question_name: "Allow writes that interrupt traffic?"}
+  - &irreversible {<<: *choice, variable: roce_allow_irreversible, question_name: "Allow irreversible writes?"}
+  - &production {<<: *choice, variable: roce_allow_production, question_name: "Allow production nodes?"}
+  - &exclude {<<: *text, variable: roce_exclude, question_name: "Nodes to leave out, with commas", required: false}
+  - &force {<<: *choice, variable: roce_rollback_force, question_name: "Also restore values changed since?"}
+  - &snapshots {<<: *text, variable: roce_snapshots_dir, question_name: A new directory on the durable storage}
 
 controller_credential_types:
   - name: NVUE switch

@@ -64,7 +64,9 @@ class ActionModule(FabricAction):
 
     def _collect(self, kind: str, saved: dict[str, Any]) -> None:
         module, fact = _COLLECTORS[kind]
-        result = self.run_module(module, inventory.connection_options(kind, self.node, self.variables))
+        options = inventory.connection_options(kind, self.node, self.variables)
+        # Each port's RoCE status would cost two more requests, and no rule reads it.
+        result = self.run_module(module, {**options, "gather_subset": ["counters"]} if kind == SWITCH else options)
         if result.get("failed"):
             saved["errors"][kind] = str(result.get("msg"))
         else:
