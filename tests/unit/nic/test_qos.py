@@ -99,6 +99,13 @@ def test_listing_a_dscp_that_mlx5_hides_is_irreversible_but_remapping_a_listed_o
     assert (len(hw(host)["app"]), marked(result, "irreversible")) == (64, ["nic.dscp"])
 
 
+def test_the_irreversible_mark_does_not_excuse_a_table_that_could_not_be_emptied(make_host):
+    host = make_host()
+    records = run(host, "nic_qos", trust="dscp", **CONSENT)["rollback"]
+    host.refuse("dcb app del")
+    assert fail(host.system(), "roce_rollback", {"records": records})["outcome"] == "not restored"
+
+
 def test_null_removes_an_entry_and_a_dscp_listed_twice_comes_back_twice(make_host):
     host = make_host("bnxt_en")
     by_hand(host, "add_app", 26, 5)
@@ -173,7 +180,8 @@ def test_leaving_firmware_dcbx_is_irreversible_only_without_mlnx_qos(make_host):
     assert "host" not in hw(host)["dcbx"]
     host.remove_tools("mlnx_qos")
     assert "allow_irreversible" in refused(host, "nic_qos", dcbx="host")
-    run(host, "nic_qos", dcbx="host", **CONSENT)
+    result = run(host, "nic_qos", dcbx="host", **CONSENT)
+    assert roll_back(host, result)["records"][0]["outcome"] == "irreversible"
     assert "install mlnx_qos" in refused(host, "nic_qos", dcbx="firmware")
 
 

@@ -51,6 +51,7 @@ class Ets(NicSetting):
     """{"prio_tc": [...], "tsa": [...], "bandwidth": [...]}"""
 
     name = ETS
+    may_not_return = True
 
     def read(self, target: str) -> Value:
         return read_ets(self.nic(target))

@@ -143,6 +143,7 @@ class Dcbx(NicSetting):
     """The sorted DCBX flags. The firmware is in charge when `host` is absent; mlx5 never says `lld_managed`."""
 
     name = DCBX
+    may_not_return = True
 
     def read(self, target: str) -> list[str]:
         return sorted(flag for flag, on in dcb.show(self.nic(target), "dcbx").items() if on)
