@@ -31,7 +31,6 @@ def test_a_live_audit_changes_nothing_then_sees_counters_rise_since_the_last_one
 
     with fabric.host("host2").edit() as model:
         model["rdma"]["mlx5_0"]["ports"]["1"]["counters"]["packet_seq_err"] = 7
-    (output / "snapshots/retired.json").write_text("{}")
     second = fabric.playbook("audit", "--check", roce_previous_snapshots_dir="evidence/audit/snapshots")
     assert second.returncode == 0, second.stdout
     assert found(result_in(output)) == [("host-errors-rising", "host2")]

@@ -68,10 +68,7 @@ def _freshness(node: NodeFile) -> tuple[bool, str]:
 
 
 def keep_snapshots(taken: Path, kept: Path) -> None:
-    """Replace the last audit's snapshots, so that a node that has left the inventory does not linger."""
+    """Other nodes' files stay, as they may come from another slice of the same job."""
     kept.mkdir(parents=True, exist_ok=True)
-    for path in kept.glob("*.json"):
-        if not (taken / path.name).exists():
-            path.unlink()
     for path in taken.glob("*.json"):
         shutil.move(str(path), str(kept / path.name))

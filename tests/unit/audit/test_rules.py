@@ -211,6 +211,11 @@ CASES = {
     ),
     "node-unreadable": ("host2", put("host", GONE), put("host lldp", None)),
     "not-checked": ("host2", put("port cm", None), put("nic roce_accl", None)),
+    "snapshot-old": (
+        "host2",
+        put("host2 taken_at", "2025-12-30T23:59:00Z"),
+        put("host2 taken_at", "2025-12-31T00:01:00Z"),
+    ),
     "link-unknown": ("host2", NO_LLDP, lambda nodes: silence(nodes, HOSTS)),
     "switch-unverifiable": (
         "leaf1",

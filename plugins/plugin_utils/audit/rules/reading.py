@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator
+from datetime import datetime, timedelta
 
 from ..fabric import Fabric
 from ..model import Nic, Node, Switch, malformed
@@ -36,6 +38,26 @@ def not_checked(fabric: Fabric) -> Iterator[Hit]:
     """Rules that needed the part did not run. The evidence lists them."""
     for name, error in fabric.topology.damaged.items():
         yield Hit("The LLDP neighbours make no sense", {}, "lldp", malformed(error), node=name)
+
+
+@RULES.add(
+    "snapshot-old",
+    UNKNOWN,
+    FABRIC,
+    "A snapshot is much older than the others",
+    "Take it again, or remove the file of a node that is gone.",
+)
+def snapshot_old(fabric: Fabric) -> Iterator[Hit]:
+    """It was taken over a day before the newest, so it may be left from another run."""
+    taken = {}
+    for name, node in fabric.nodes.items():
+        with contextlib.suppress(ValueError):
+            taken[name] = datetime.fromisoformat(str(node.file.get("taken_at"))[:19]).replace(tzinfo=None)
+    newest = max(taken.values(), default=datetime.min)
+    for name, moment in taken.items():
+        if newest - moment > timedelta(days=1):
+            evidence = {"taken_at": moment.isoformat(), "newest": newest.isoformat()}
+            yield Hit("The snapshot is over a day older than the newest", evidence, node=name)
 
 
 @RULES.add(
