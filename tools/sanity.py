@@ -43,7 +43,7 @@ def copy_shipped(destination: Path) -> None:
         return [*ignored, "__pycache__"]
 
     shutil.copytree(ROOT, destination, ignore=left_out)
-    shutil.copytree(ROOT / "tests/sanity", destination / "tests/sanity")
+    (destination / "tests").mkdir()
     shutil.copy(ROOT / "tests/config.yml", destination / "tests")
 
 

@@ -14,6 +14,7 @@ roce_awx_storage_vars:
 
 roce_awx_answer_kinds:
   - &text {type: text, required: true, question_description: ""}
+  - &optional {type: text, required: false, question_description: ""}
   - &choice {type: multiplechoice, choices: ["no", "yes"], default: "no", required: true, question_description: ""}
 
 roce_awx_questions:
@@ -24,7 +25,7 @@ roce_awx_questions:
   - &disruption {<<: *choice, variable: roce_allow_disruption, question_name: "Allow writes that interrupt traffic?"}
   - &irreversible {<<: *choice, variable: roce_allow_irreversible, question_name: "Allow irreversible writes?"}
   - &production {<<: *choice, variable: roce_allow_production, question_name: "Allow production nodes?"}
-  - &exclude {<<: *text, variable: roce_exclude, question_name: "Nodes to leave out, with commas", required: false}
+  - &exclude {<<: *optional, variable: roce_exclude, question_name: "Nodes to leave out, separated by commas"}
   - &force {<<: *choice, variable: roce_rollback_force, question_name: "Also restore values changed since?"}
   - &snapshots {<<: *text, variable: roce_snapshots_dir, question_name: A new directory on the durable storage}
 

@@ -1,5 +1,8 @@
 """The `rdmaops` host command: the same engine, run by systemd or from a console, with no Ansible."""
 
+# With no AnsibleModule to do it, this file must print and start its own subprocesses.
+# pylint: disable=ansible-bad-function
+
 from __future__ import annotations
 
 import argparse
