@@ -43,8 +43,11 @@ class ActionModule(FabricAction):
                 "lost": lost,
                 "msg": message.replace("consent: set allow_", "consent: set roce_allow_"),
             }
+        # These two are Ansible's own objects, and only for the screen.
+        shown = {name: outcome.pop(name, None) for name in ("diff", "warnings")}
         self._ledger.record(step, self.node, outcome)
-        return {name: outcome[name] for name in ("changed", "diff", "msg", "warnings") if outcome.get(name)}
+        shown.update(changed=outcome.get("changed"), msg=outcome.get("msg"))
+        return {name: value for name, value in shown.items() if value}
 
     def _is_due(self, step: str) -> bool:
         run, ledger = self._run, self._ledger
@@ -117,7 +120,7 @@ class ActionModule(FabricAction):
             "change_state": next((result["change_state"] for result in results.values()), None),
             "changed": self.check_mode and bool(due),
             "diff": _diffs([results[name] for name in due]) if self.check_mode else None,
-            "warnings": [str(warning) for result in results.values() for warning in result.get("warnings", [])],
+            "warnings": [warning for result in results.values() for warning in result.get("warnings", [])],
         }
 
     def _write(self, step: str) -> dict[str, Any]:

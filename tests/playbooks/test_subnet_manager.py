@@ -36,7 +36,9 @@ def test_nothing_is_written_without_gates_consent_or_every_manager(fabric):
     assert "leaves out sm2" in fabric.playbook("subnet_manager", "--limit=sm1", **scenario.window()).stdout
     assert fabric.playbook("subnet_manager", roce_change_id=scenario.CHANGE_ID, roce_allow_disruption=True).returncode
     assert "no change window is given" in record(fabric)["reasons"][0]
-    assert fabric.playbook("subnet_manager", **{**scenario.window(), "roce_allow_disruption": False}).returncode
+    fabric.write_inventory({"opensm_partitions": [{**STORAGE, "sl": 1}]})
+    done = fabric.playbook("subnet_manager", **{**scenario.window(), "roce_allow_disruption": False})
+    assert done.returncode and "[WARNING]: sm1: opensm takes every sl for 0" in done.stdout
     assert record(fabric)["outcome"] == "refused" and "set roce_allow_disruption" in record(fabric)["reasons"][0]
     assert_untouched(fabric)
 

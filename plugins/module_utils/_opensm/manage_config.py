@@ -139,7 +139,7 @@ def _refuse_opening(system: System, build: Build, instance: Instance, loaded: Lo
         if data is not None:
             read_partitions(data, build.is_nvidia)
     except Rejected as error:
-        raise Refused(f"this change makes opensm read {path}, which has an error: {error}; repair it first") from error
+        raise Refused(f"this change makes opensm read {path}, which has an error: {error}; repair it first") from None
 
 
 def _require_priority(system: System, instance: Instance) -> None:
