@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from difflib import unified_diff
 from typing import Any, NamedTuple
 
 from ..audit.rule import ERROR, INFO, PASS, UNKNOWN, WARNING
 from .text import Document, grouped, rank, value_text
+from .verdict import is_rollback
 
 _STATES = {
     "rollback_incomplete": ERROR,
@@ -21,7 +23,7 @@ _STATES = {
     "excluded": "skipped",
 }
 _FILES = ("file", "symlink", "directory")
-_LONGEST_EDIT = 160
+_LONGEST_EDIT = 240
 
 
 @dataclass
@@ -65,7 +67,9 @@ def node_groups(window: Document) -> list[NodeGroup]:
     for names in grouped(nodes, fate):
         state, kind, has_detail, restores_at = fate(names[0])
         status = _STATES.get(state, UNKNOWN)
-        if state == "unchanged" and has_detail:
+        if state in ("confirmed", "rolled_back") and is_rollback(window):
+            status = PASS if state == "rolled_back" else WARNING
+        elif state == "unchanged" and has_detail:
             status = ERROR
         elif state == "unchanged" and window["outcome"] not in ("confirmed", "unchanged"):
             status = "skipped"
@@ -113,7 +117,7 @@ def _by_target(pairs: tuple[tuple[Any, str], ...]) -> Iterator[tuple[Any, list[s
 
 def _write(step: Document) -> Write:
     before, after = step["before"], step["after"]
-    if step["setting"] in _FILES:
+    if step["setting"] in _FILES or any(isinstance(end, Mapping) and "content" in end for end in (before, after)):
         texts = _file_change(before, after)
     elif isinstance(before, Mapping) and isinstance(after, Mapping):
         texts = _differences(before, after), _differences(after, before)
@@ -128,10 +132,8 @@ def _file_change(before: Any, after: Any) -> tuple[str, str]:
     old, new = (
         str(file.get("content", "") if isinstance(file, Mapping) else "").splitlines() for file in (before, after)
     )
-    edits = [
-        "".join(f"\n{sign} {line}" for line in lines if line not in others)
-        for sign, lines, others in (("-", old, set(new)), ("+", new, set(old)))
-    ]
+    lines = [line for line in list(unified_diff(old, new, n=0))[2:] if line[1:].strip() and line[1] != "#"]
+    edits = ["".join(f"\n{sign} {line[1:]}" for line in lines if line[0] == sign) for sign in "-+"]
     if len(edits[0] + edits[1]) > _LONGEST_EDIT:
         edits = ["", ""]
     fate = "removed" if not after else "edited" if before else "created"

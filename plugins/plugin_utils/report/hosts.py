@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
+from ..audit.model import MALFORMED
 from ..audit.names import ordered
 from .text import Document, grouped, rank, worst_of
 
@@ -48,15 +49,19 @@ def application_groups(result: Document) -> list[Applications]:
 
 def gid_tables(nodes: Mapping[str, Document], result: Document) -> list[GidTable]:
     """Hosts are alike when the same kind of address sits at each index. The commonest first, then the rarest."""
-    hosts = ordered(name for name, node in nodes.items() if node.get("host"))
-    groups = sorted(grouped(hosts, lambda name: _layout(nodes[name]["host"])), key=len)
+    layouts = {}
+    for name in ordered(nodes):
+        # The audit reports a snapshot that is missing or damaged.
+        with suppress(*MALFORMED):
+            layouts[name] = _layout(nodes[name]["host"])
+    groups = sorted(grouped(layouts, layouts.get), key=len)
     groups = groups[-1:] + groups[:-1]
     users = _users(result, {names[0] for names in groups})
     return [GidTable(names, list(_rows(names[0], nodes[names[0]]["host"], users))) for names in groups]
 
 
-def _layout(host: Document) -> tuple[Any, ...]:
-    return tuple(
+def _layout(host: Document) -> str:
+    ports = (
         (
             port["device"],
             port["port"],
@@ -65,28 +70,28 @@ def _layout(host: Document) -> tuple[Any, ...]:
         )
         for port in host.get("ports") or ()
     )
+    return repr(list(ports))
 
 
 def _kind(address: str) -> str:
     return "link-local" if address.startswith("fe80:") else "IPv6" if ":" in address else "IPv4"
 
 
-def _users(result: Document, hosts: set[str]) -> dict[tuple[str, str, int], list[str]]:
+def _users(result: Document, hosts: set[str]) -> dict[tuple[str, str, str], list[str]]:
     users = defaultdict(list)
     for entry in result["applications"]:
         for host in hosts.intersection(entry["nodes"]):
             for program in entry["programs"]:
-                users[host, entry["target"], program["gid_index"]].append(program["program"])
+                users[host, entry["target"], str(program["gid_index"])].append(program["program"])
     return users
 
 
-def _rows(name: str, host: Document, users: Mapping[tuple[str, str, int], list[str]]) -> Iterator[Document]:
+def _rows(name: str, host: Document, users: Mapping[tuple[str, str, str], list[str]]) -> Iterator[Document]:
     for port in host.get("ports") or ():
         target = f"{port['device']}/{port['port']}"
         if port.get("gids") is None:
-            why = (host.get("unreadable") or {}).get(f"ports.{target}.gids", "it was not gathered")
-            yield {"target": target, "problem": f"The table was not read: {why}"}
+            yield {"target": target, "problem": "The table was not read"}
         elif not port["gids"]:
             yield {"target": target, "problem": "The table is empty"}
         for gid in port.get("gids") or ():
-            yield {**gid, "target": target, "users": users.get((name, target, gid["index"]), [])}
+            yield {**gid, "target": target, "users": users.get((name, target, str(gid["index"])), [])}

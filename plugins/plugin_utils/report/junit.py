@@ -11,7 +11,7 @@ from ..audit.names import fold
 from ..audit.rule import ERROR, INFO, PASS, UNKNOWN, WARNING
 from .change import node_groups
 from .text import Document, clip, one_line, printable, value_text
-from .verdict import NOTHING_READ, change_verdict, status_of
+from .verdict import NOTHING_READ, change_verdict, is_rollback, status_of
 
 _ELEMENTS = {
     PASS: None,
@@ -43,7 +43,7 @@ def junit_xml(result: Document, window: Document | None = None, proof: Document 
     suites = {"audit": list(_audit_cases(result))}
     if window:
         suites["change"] = list(_change_cases(window))
-    if window or proof:
+    if proof or (window and not is_rollback(window)):
         suites["proof"] = list(_proof_cases(window, proof))
     root = Element("testsuites", _totals([case for cases in suites.values() for case in cases]), name="rdmaops.fabric")
     for name, cases in suites.items():
@@ -93,7 +93,7 @@ def _audit_cases(result: Document) -> Iterator[Case]:
 def _change_cases(window: Document) -> Iterator[Case]:
     verdict = change_verdict(window)
     yield Case("outcome", "outcome", verdict.status, verdict.title, "\n".join(window["reasons"]))
-    for gate in window["gates"]:
+    for gate in window.get("gates", ()):
         yield Case("gates", gate["gate"], PASS if gate["passed"] else ERROR, gate["detail"])
     for group in node_groups(window):
         yield Case("nodes", fold(group.nodes), group.status, group.state, "\n".join(group.details))

@@ -18,7 +18,7 @@ from .comparison import differences
 from .links import bad_links
 from .picture import draw
 from .text import Document, capped, clip, counted, printable, rank, value_text, worst_of
-from .verdict import audit_verdict, extent, page_verdict, status_of, tally
+from .verdict import audit_verdict, extent, is_rollback, page_verdict, status_of, tally
 
 _LONGEST_TEXT = 2000
 
@@ -60,6 +60,8 @@ def report_html(
         "verdict": page_verdict(result, window),
         "result": result,
         "window": window,
+        "is_rollback": window and is_rollback(window),
+        "statement": window.get("proof", {}).get("statement", "").removeprefix("Proof: ") if window else "",
         "proof": proof,
         "before": before,
         "directory": f"{directory}/",

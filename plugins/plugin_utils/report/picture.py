@@ -135,7 +135,7 @@ def _fold_hosts(tiers: dict[int, list[Box]], links: Sequence[Document]) -> None:
         leaf.title += f"\n{clip(fold(names), 200)}"
     if loose:
         status = worst_of(box.status for box in loose.values())
-        tiers[0] = [Box(counted(len(loose), "host"), status, clip(fold(loose), 200), note="on no known leaf")]
+        tiers[0] = [Box(counted(len(loose), "node"), status, clip(fold(loose), 200), note="on no known leaf")]
 
 
 def _note(hosts: int, links: Sequence[Document]) -> str:
@@ -184,12 +184,12 @@ def _lines(bands: dict[int, Band], nodes: Document, links: Sequence[Document], w
         if not any(bands[tier].is_grid for tier in tiers if tier in bands):
             lines += [_line(cables, *_straight(a, b)) for a, b, cables in pairs]
         elif all(tier in bands for tier in tiers):
-            lower, upper = bands[tiers[0]], bands[tiers[1]]
+            below, above = bands[tiers[0]], bands[tiers[1]]
             bad = [pair for pair in pairs if any(cable["status"] != PASS for cable in pair[2])]
             bad = bad if len(bad) <= MOST_LINES_ACROSS_GRIDS else []
-            lines += [_line(cables, *_between_columns(a, lower, b, upper)) for a, b, cables in bad]
-            if lower is not upper:
-                lines.append(_trunk(lower, between, width, marked=not bad))
+            lines += [_line(cables, *_between_columns(a, below, b, above)) for a, b, cables in bad]
+            if below is not above:
+                lines.append(_trunk(below, between, width, marked=not bad))
     return sorted(lines, key=lambda line: (not line.caption, -rank(line.status)))
 
 

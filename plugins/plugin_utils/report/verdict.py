@@ -29,6 +29,12 @@ _OUTCOMES = {
     "rolled_back": (ERROR, "failed and is rolled back"),
     "rollback_incomplete": (ERROR, "failed and is NOT fully rolled back"),
 }
+_ROLLBACK_OUTCOMES = {
+    "planned": (INFO, "was not rolled back; this was a rehearsal"),
+    "refused": (ERROR, "was NOT rolled back; the rollback was refused"),
+    "rolled_back": (PASS, "is rolled back"),
+    "rollback_incomplete": (ERROR, "is NOT fully rolled back"),
+}
 
 
 @dataclass(frozen=True)
@@ -68,13 +74,19 @@ def audit_verdict(result: Document) -> Verdict:
     return Verdict(result["verdict"], _AUDIT_TITLES[result["verdict"]])
 
 
+def is_rollback(window: Document) -> bool:
+    """rollback.json is a window's record without gates, plan and proof."""
+    return "proof" not in window
+
+
 def change_verdict(window: Document) -> Verdict:
     """Of the change alone, whatever the audit says of the fabric."""
     outcome = window["outcome"]
-    status, words = _OUTCOMES.get(outcome, (UNKNOWN, f"ended as {outcome}"))
-    if outcome == "planned" and not all(gate["passed"] for gate in window["gates"]):
+    outcomes = _ROLLBACK_OUTCOMES if is_rollback(window) else _OUTCOMES
+    status, words = outcomes.get(outcome, (UNKNOWN, f"ended as {outcome}"))
+    if outcome == "planned" and not all(gate["passed"] for gate in window.get("gates", ())):
         status, words = WARNING, "was only rehearsed; a real run would be refused"
-    elif outcome == "confirmed" and window["reasons"]:
+    elif status == PASS and outcome != "unchanged" and window["reasons"]:
         status, words = WARNING, f"{words}, but not everything went well"
     elif outcome in ("planned", "unchanged") and window["reasons"]:
         status, words = ERROR, "changed nothing, and failed"

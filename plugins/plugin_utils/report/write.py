@@ -21,7 +21,7 @@ def write_reports(
     proof: Document | None = None,
     before: Document | None = None,
 ) -> None:
-    """`result` and `before` are audits, `window` is window.json and `proof` is verify.json."""
+    """`result` and `before` are audits, `window` is window.json or rollback.json, and `proof` is verify.json."""
     write_json(directory / "findings.json", result, compact=len(nodes) > _MOST_NODES_INDENTED)
     write_text(directory / "junit.xml", junit_xml(result, window, proof))
     write_text(directory / "report.html", report_html(directory, result, nodes, window, proof, before))

@@ -3,13 +3,16 @@ import copy
 import pytest
 
 from lab.sim.fabric import Fabric
-from tests.unit.report.inputs import snapshots
+from tests.support.snapshots import configure, node_files
 
 
 @pytest.fixture(scope="session")
 def _states(tmp_path_factory):
     fabric = Fabric.create(tmp_path_factory.mktemp("report") / "fabric", hosts=4, leaves=2, spines=1)
-    return snapshots(fabric), snapshots(fabric, apply=True)
+    before = node_files(fabric, plan=True)
+    for node in (*fabric.switches, *fabric.hosts):
+        configure(node)
+    return before, node_files(fabric)
 
 
 @pytest.fixture

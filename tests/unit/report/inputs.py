@@ -1,40 +1,15 @@
-"""What the reports are made of: snapshots of a simulated fabric, window records and proofs."""
+"""What the reports are made of: large fabrics, window records and proofs."""
 
 import json
 import re
 from collections import Counter
 
-from ansible_collections.rdmaops.fabric.plugins.module_utils._profile import Profile
 from ansible_collections.rdmaops.fabric.plugins.plugin_utils.verify.result import make_result
 from tests.unit.verify.test_faults import CASES, row
 
 MARKUP = "<img src=x onerror=\"document.title='run'\"></title></svg><b id=injected>&amp;{{ 7*7 }}]]>"
 CONTROLS = "a\x00b\x1b[31mc\ud800d\u202ee\uffff"
 ROLLBACK = "ansible-playbook rdmaops.fabric.rollback -e roce_change_id=CHG0042"
-_MODULES = {"host": ("roce_host_profile", {"devices": ["all"]}), "switch": ("nvue_roce_profile", {})}
-
-
-def snapshots(fabric, apply=False):
-    """Node files with their plans. With `apply`, the profile is written first."""
-    nodes = {}
-    for kind, machines in (("host", fabric.hosts), ("switch", fabric.switches)):
-        module, options = _MODULES[kind]
-        for machine in machines:
-            arguments = {**options, "snapshot": True, "allow_disruption": True, "allow_irreversible": True}
-            result = machine.run_module(module, arguments, check=not apply)
-            assert not result["failed"], result["msg"]
-            nodes[machine.name] = {
-                "format": 1,
-                "node": machine.name,
-                "taken_at": "2026-01-01T03:00:00Z",
-                "kinds": [kind],
-                "intent": {"profile": Profile().as_dict(), "devices": ["all"], "links": {}, "expected_ports": None},
-                "errors": {},
-                kind: result["snapshot"],
-                "plan": result["plan"],
-                "not_applied": result["not_applied"],
-            }
-    return nodes
 
 
 def grown(nodes, hosts, leaves, spines):
@@ -79,8 +54,8 @@ def window(nodes, outcome="confirmed", states=None, **fields):
             "state": {"refused": "unchanged", "rollback_incomplete": "rolled_back"}.get(outcome, outcome),
             "detail": "",
             "restores_at": None,
-            "plan": node["plan"],
-            "not_applied": node["not_applied"],
+            "plan": node.get("plan", []),
+            "not_applied": node.get("not_applied", []),
             **(states or {}).get(name, {}),
         }
         for name, node in nodes.items()

@@ -40,6 +40,18 @@ def test_findings_json_has_every_finding_whole(tmp_path, factory):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["findings.json", "junit.xml", "report.html"]
 
 
+@pytest.mark.parametrize(
+    "host",
+    ["text", {"ports": 7}, {"ports": [{}]}, {"ports": [{"device": "mlx5_0", "port": 1, "gids": [{"address": None}]}]}],
+)
+def test_a_damaged_snapshot_spoils_only_its_own_host(tmp_path, healthy, host):
+    healthy["host1"]["host"] = host
+    write_reports(tmp_path, audit(healthy), healthy)
+    gids = (tmp_path / "report.html").read_text().partition('id="gids"')[2]
+
+    assert "host[2-4]" in gids and "<error" in (tmp_path / "junit.xml").read_text()
+
+
 def test_an_unwritable_directory_is_a_clear_error(tmp_path, healthy):
     (tmp_path / "taken").write_text("")
     with pytest.raises(FabricError, match="check roce_evidence_dir"):

@@ -66,7 +66,7 @@ def test_the_leaf_with_a_bad_link_survives_the_limit():
 def test_hosts_without_a_leaf_are_not_lost_in_the_fold():
     fabric = topology(40, 2, 0)
     del fabric["links"][:3]
-    assert boxes(draw(fabric))["3 hosts"].title == "host[1-3]"
+    assert boxes(draw(fabric))["3 nodes"].title == "host[1-3]"
 
 
 def test_a_bad_cable_marks_its_bundle_and_a_peer_link_is_drawn():
@@ -134,6 +134,13 @@ def test_a_fault_is_gone_only_where_it_was_looked_for_again(healthy):
 
 def test_a_map_folds_only_consecutive_keys_with_one_value():
     assert value_text({"map": {"10": 1, "8": 1, "9": 1, "12": 1, "13": 2}}) == "map: {8-10: 1, 12: 1, 13: 2}"
+
+
+def test_ports_that_lack_a_setting_for_one_reason_share_a_line(factory):
+    factory["host1"]["not_applied"] = [
+        {"setting": "nic.ecn", "target": port, "reason": f"{port} has no ECN"} for port in ("eth1", "eth2")
+    ]
+    assert plan_groups(window(factory))[0].not_applied == [(("nic.ecn", "it has no ECN"), ["eth1", "eth2"])]
 
 
 def test_a_plan_shows_only_the_lines_of_a_file_that_change(factory):

@@ -6,8 +6,8 @@ import pytest
 
 from ansible_collections.rdmaops.fabric.plugins.plugin_utils.audit.run import audit
 from ansible_collections.rdmaops.fabric.plugins.plugin_utils.report.write import write_reports
-from lab.sim.fabric import Fabric
-from tests.unit.report.inputs import CONTROLS, MARKUP, ROLLBACK, grown, lose, proof, snapshots, window
+from tests.support.snapshots import healthy_fabric, node_files
+from tests.unit.report.inputs import CONTROLS, MARKUP, ROLLBACK, grown, lose, proof, window
 from tools.screenshot import WIDTH, chromium
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
@@ -109,6 +109,17 @@ def test_a_window_refused_at_its_gates_has_no_nodes(show, tmp_path):
     assert "before has no snapshot" in text(page, "#gates") and str(tmp_path) not in page.content()
 
 
+def test_a_rollback_that_was_asked_for_is_no_failure(show, healthy, tmp_path):
+    whole = window(healthy, "rolled_back")
+    record = {key: whole[key] for key in ("change_id", "outcome", "reasons", "started_at", "finished_at")}
+    record["nodes"] = {"host1": {"kind": "host", "state": "rolled_back", "detail": "", "restores_at": None}}
+    page = show(audit(healthy), healthy, record)
+
+    assert page.title() == "Change CHG0042 is rolled back" and page.locator("#verdict.pass, #nodes .pass").count() == 2
+    assert page.locator("#rollback, #proof, #gates").count() == 0
+    assert "<failure" not in (tmp_path / "junit.xml").read_text()
+
+
 def test_markup_in_an_lldp_name_is_shown_as_text(show, healthy):
     del healthy["leaf1"]
     healthy["host1"]["host"]["lldp"]["eth1"][0].update(system=MARKUP, chassis_id=MARKUP, port="<i>swp1")
@@ -149,8 +160,8 @@ def test_the_page_fits_paper_and_a_phone(show, factory):
 
 
 def test_a_thousand_hosts_fold_by_leaf(show, tmp_path):
-    fabric = Fabric.create(tmp_path / "fabric", hosts=1, nics=8)
-    nodes = grown(snapshots(fabric, apply=True), hosts=1000, leaves=64, spines=8)
+    fabric = healthy_fabric(tmp_path / "fabric", hosts=1, nics=8)
+    nodes = grown(node_files(fabric), hosts=1000, leaves=64, spines=8)
     nodes["host402"]["host"]["ports"][2]["nic"]["flow_control"]["pfc"] = []
     result = audit(nodes)
     page = show(result, nodes, window(nodes), proof("cm_v1", passes=100), result)
