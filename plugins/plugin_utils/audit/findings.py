@@ -116,7 +116,7 @@ class Judgement:
 
 def _find_causes(faults: Iterable[Fault]) -> list[Fault]:
     """The faults that no other explains. The catalogue lists a cause before its effects."""
-    causes = []
+    causes: list[Fault] = []
     roots: dict[tuple[str, str, str | None], Fault] = {}
     for fault in faults:
         root = _cause_of(fault, roots) or fault

@@ -150,7 +150,8 @@ class Port:
     @cached_property
     def best_gid(self) -> Facts | None:
         """The entry that a program should use; IPv4 and the lowest index where several addresses fit."""
-        gids = [entry for entry in self.part("gids") if entry["version"] == self.profile.version and entry["netdev"]]
+        table: list[Facts] = self.part("gids")
+        gids = [entry for entry in table if entry["version"] == self.profile.version and entry["netdev"]]
         routable = [entry for entry in gids if not parse_prefix(entry["address"]).link_local]
         fitting = [entry for entry in routable if self.on_fabric(parse_prefix(entry["address"]))]
         # RoCE v1 stays on one Ethernet segment, where a link-local GID serves.

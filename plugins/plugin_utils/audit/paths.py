@@ -23,6 +23,7 @@ _MOST_PAIRS = 64
 _NO_SWITCH = "unknown switch"
 # The tables at both ends of each cable between switches.
 _Cables = tuple[tuple[Optional[Tables], Optional[Tables]], ...]
+_Hops = tuple[tuple[Step, ...], ...]
 _State = tuple[str, _Cables]
 
 
@@ -148,7 +149,7 @@ class Paths:
 
     def traces(self) -> tuple[list[dict[str, Any]], int]:
         """The traces to show, failing ones first, and the number of those left out."""
-        alike: dict[tuple[Any, ...], list[tuple[Route, Access, Access]]] = defaultdict(list)
+        alike: dict[tuple[str, tuple[str, ...], _Hops], list[tuple[Route, Access, Access]]] = defaultdict(list)
         for route in self.routes:
             for sender, receiver in _pairs(route):
                 crossings = route.crossings(sender.tables, receiver.tables)
@@ -202,12 +203,12 @@ def _verdicts(hops: Iterable[Iterable[Step]]) -> list[str]:
     return [verdict_of([step.verdict for step in steps]) for steps in hops]
 
 
-def _rank(kind: str, hops: tuple[tuple[Step, ...], ...]) -> tuple[int, bool, int]:
+def _rank(kind: str, hops: _Hops) -> tuple[int, bool, int]:
     return (FAIL, UNKNOWN, PASS).index(verdict_of(_verdicts(hops))), kind != DATA, len(hops)
 
 
 def _describe(
-    kind: str, programs: tuple[str, ...], hops: tuple[tuple[Step, ...], ...], ways: list[tuple[Route, Access, Access]]
+    kind: str, programs: tuple[str, ...], hops: _Hops, ways: list[tuple[Route, Access, Access]]
 ) -> dict[str, Any]:
     # Many ways share their lists of plugs and ends, so each list is read once.
     sources = {id(plugs): plugs for route, sender, _receiver in ways for plugs in [route.senders[sender]]}.values()

@@ -108,7 +108,7 @@ CASES = {
     "tos-as-dscp": ("host2", put("nic dscp map", {"42": 3, "48": 6}), put("nic dscp map 42", 3)),
     "nic-trust": ("host2", put("nic dscp trust", "pcp"), put("nic dscp trust", "both")),
     "nic-dscp-map": ("host2", put("nic dscp map 48", 0), put("nic dscp map 27", 0)),
-    "nic-global-pause": ("host2", put("nic flow_control pause rx", True), put("nic flow_control pause", None)),
+    "nic-global-pause": ("host2", put("nic flow_control pause rx", True), put("nic flow_control pfc", [])),
     "nic-pfc": ("host2", put("nic flow_control pfc", [4]), put("nic flow_control pfc", [3, 4])),
     "nic-buffer": ("host2", put("nic buffers sizes 1", 0), put("nic buffers sizes 2", 0)),
     "nic-ecn": (

@@ -69,6 +69,19 @@ def test_an_uncovered_or_unseen_fault_is_not_new(nodes):
     assert introduced(nodes, both(put("tables trust", "l2"), untrusting, off), untrusting) == []
 
 
+def test_a_port_whose_link_was_not_known_has_no_new_error(nodes):
+    untrusting = own_tables("leaf1", "swp2", trust="port")
+    unheard = both(put("host lldp eth1", []), put("switch ports swp2 neighbors", []))
+    assert introduced(nodes, both(untrusting, unheard), untrusting) == []
+    assert introduced(nodes, both(), untrusting) == [("switch-trust", "leaf1")]
+
+
+def test_a_plan_that_splits_the_profile_is_new(nodes):
+    put("intent devices", ["eth1"])(nodes)
+    moved = both(put("intent profile priority", 5), put("nic dscp map 26", 5), put("nic flow_control pfc", [5]))
+    assert introduced(nodes, both(), moved) == [("link-priority", "host2"), ("link-pfc", "host2")]
+
+
 def test_what_is_not_yet_persisted_or_confirmed_or_is_missing_is_no_error(nodes):
     pending = both(put("host persisted values 0 same", False), put("switch awaiting_confirm", "7"), put("host1", GONE))
     assert introduced(nodes, both(), both(pending, put("spine1", GONE))) == []

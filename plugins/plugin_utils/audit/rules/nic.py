@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..model import Nic
-from ..rule import ERROR, INFO, NIC, WARNING, Hit, NotRead, RuleSet
+from ..rule import ERROR, INFO, NIC, WARNING, Hit, NotRead, RuleSet, need
 
 RULES = RuleSet()
 _BY_QOS = "Run a change window, or the `nic_qos` module"
@@ -101,7 +101,7 @@ def nic_global_pause(nic: Nic) -> Iterator[Hit]:
     """It stops every priority at once, CNPs included, and mlx5 drops PFC when it is turned on. On a lossy fabric, and
     without PFC, it is a warning."""
     flow = nic.part("flow_control")
-    if flow and nic.qos.pause:
+    if flow and not nic.facts.get("vf") and need(nic.qos.pause, "nic.flow_control.pause", "ethtool cannot read it"):
         how = " together with PFC" if nic.qos.pfc else " in place of PFC" if nic.profile.lossless else ""
         yield Hit(f"Global pause is on{how}", dict(flow), severity=None if how else WARNING)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 from ..model import Host, Nic, Port
 from ..programs import Environment
@@ -125,7 +126,7 @@ def memlock(host: Host) -> Iterator[Hit]:
     """The limit that a process really gets, whatever limits.conf says, is under 1 GiB. It is an error for a login
     session and for a batch system's daemon, a warning for a container runtime, and a note for other services."""
     limits = host.part("memlock")
-    launchers = [("a login session", limits["session_kib"], ERROR, None)]
+    launchers: list[tuple[str, Any, str, str | None]] = [("a login session", limits["session_kib"], ERROR, None)]
     for daemon, limit in (limits.get("daemons") or {}).items():
         fix = f"Set LimitMEMLOCK=infinity in the unit of {daemon}, and restart it; limits.conf does not reach it."
         launchers.append((daemon, limit, ERROR if daemon in _BATCH_LAUNCHERS else WARNING, fix))
