@@ -18,7 +18,7 @@ from .pairing import Endpoint, Pair, as_chosen, by_rail, schedule
 
 # A few hosts from across the fleet are enough to cross the spines, and each costs its carrier a module run.
 _FEW = 8
-_MODULE_RUN_SECONDS = 15
+_MODULE_RUN_SECONDS = 30
 _MOST_SERVED = 200
 
 
