@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import json
 import os
 import re
 import signal
@@ -14,6 +15,7 @@ from tools import packages
 from . import demo
 from .inventory import ADDRESSES, DEVICE, GUESTS
 from .lab import Lab, start_lab
+from .state import fabric_state
 from .support import CHECKOUT, LabError, cache_dir, locked, progress
 
 USAGE = """
@@ -75,6 +77,7 @@ def parse_arguments() -> argparse.Namespace:
     actions.add_parser("down", help="stop it")
     actions.add_parser("reset", help="return it to its starting state")
     actions.add_parser("inventory", help="print the path of its inventory")
+    actions.add_parser("state", help="print its nodes' settings as JSON, to compare before and after")
     actions.add_parser("demo", help="run the change window in a lab of its own")
     login = actions.add_parser("ssh", help="log in to a guest, or run a command there")
     login.add_argument("guest", choices=GUESTS)
@@ -89,6 +92,8 @@ def run(arguments: argparse.Namespace) -> None:
         demo.run(Path.cwd())
     elif arguments.action == "ssh":
         os.execvp("ssh", [*running_lab(link).ssh_command(arguments.guest), *arguments.command])
+    elif arguments.action == "state":
+        print(json.dumps(fabric_state(running_lab(link)), indent=2))
     elif arguments.action == "inventory":
         print(link / running_lab(link).inventory.name)
     else:

@@ -17,7 +17,7 @@ from typing import TypeVar
 from . import inventory
 from .inventory import DEVICE, GUESTS, HOSTS, NETDEV, SWITCH
 from .qemu import Guest
-from .support import CHECKOUT, LabError, wait_until
+from .support import CHECKOUT, HERE, LabError, wait_until
 
 T = TypeVar("T")
 BOOT_SECONDS = 900
@@ -25,13 +25,10 @@ INSTALL_NVUE = """
 set -e
 mkdir -p /opt/lab
 tar -x -m -C /opt/lab --no-same-owner
-cat >/usr/local/bin/nv <<'END'
-#!/bin/sh
-PYTHONPATH=/opt/lab exec python3 -S -m lab.nvue --state /var/lib/nvue-sim nv "$@"
-END
-chmod 755 /usr/local/bin/nv
-PYTHONPATH=/opt/lab python3 -S -m lab.nvue --state /var/lib/nvue-sim init \\
-    --release 5.16.5 --hostname leaf1 --ports swp1,swp2 --live-links
+install /opt/lab/nv /usr/local/bin/
+cp /opt/lab/nv.service /etc/systemd/system/
+ln -s ../nv.service /etc/systemd/system/multi-user.target.wants/
+systemctl start nv
 sync
 """
 
@@ -71,7 +68,8 @@ class Guests:
 
     def _wake(self, guest: str) -> None:
         self._wait_for_ssh(guest, "true")
-        self.ssh(guest, f"date -s @{time.time():.3f}")
+        # With fixed addresses, QEMU reuses its translation of a library from one process to the next.
+        self.ssh(guest, f"date -s @{time.time():.3f}; echo 0 >/proc/sys/kernel/randomize_va_space")
 
     def stop(self) -> None:
         """End the guests, and with them their SSH connections, and remove their files."""
@@ -89,7 +87,8 @@ class Guests:
         (staging / "lab/__init__.py").touch()
         for source in staging.rglob("*.py"):
             py_compile.compile(str(source), invalidation_mode=py_compile.PycInvalidationMode.CHECKED_HASH)
-        archive = Path(shutil.make_archive(str(staging), "tar", staging, "lab"))
+        shutil.copytree(HERE / "switch", staging, dirs_exist_ok=True)
+        archive = Path(shutil.make_archive(str(staging), "tar", staging))
         self.ssh(SWITCH, INSTALL_NVUE, stdin=archive.read_bytes())
 
     def ssh_command(self, guest: str, user: str = "root") -> list[str]:

@@ -15,8 +15,8 @@ from datetime import datetime, timedelta, timezone
 from pathlib import Path
 from typing import Any
 
-from . import image, qemu, traffic
-from .guests import Guests
+from . import bytecode, image, qemu, traffic
+from .guests import Guests, on_each
 from .inventory import GUESTS, HOSTS
 from .support import CHECKOUT, LabError, cached, digest, progress, run_tool
 
@@ -189,6 +189,9 @@ def start_lab(workdir: Path | None = None, detach: bool = False) -> Lab:
         for host in HOSTS:
             lab.set_cm(host, mode=1, tos=0)
         lab.install_switch_simulator()
+        compiled = bytecode.archive()
+        if compiled:
+            on_each(GUESTS, lambda guest: lab.ssh(guest, bytecode.UNPACK, stdin=compiled))
     except BaseException:
         lab.stop()
         raise
