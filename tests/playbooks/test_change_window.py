@@ -119,3 +119,11 @@ def test_the_roles_work_alone(fabric):
     assert fabric.host("host1").run_module("roce_change_info")["changes"][0]["state"] == "confirmed"
     play(fabric, "undo.yml", **variables)
     assert fabric.state() == before
+
+
+def test_preflight_saves_what_it_can_and_fails_for_the_rest(fabric):
+    fabric.host("host2").set_unreachable()
+    assert "host2 is unreachable" in play(fabric, "preflight", ok=False, roce_change_id=CHANGE)
+    saved = fabric.directory / "evidence" / CHANGE / "before"
+    assert sorted(path.name for path in saved.iterdir()) == ["host1.json", "leaf1.json"]
+    assert "No node of roce_hosts" in play(fabric, "preflight", "-i", "elsewhere,", ok=False, roce_change_id=CHANGE)

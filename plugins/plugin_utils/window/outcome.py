@@ -163,7 +163,7 @@ def save_evidence(ledger: Ledger, run: Run, ending: Ending, variables: Variables
             Path(run.directory),
             result,
             nodes,
-            window=ending.record if is_window else None,
+            window=ending.record,
             proof=verification if verification["rows"] else None,
             before=before if later else None,
         )
