@@ -98,14 +98,7 @@ class ActionModule(FabricAction):
             if item["outcome"] == drill.UNEXPECTED
         ]
         modes = switched.get("modes", {})
-        warnings = [
-            f"{self.node}: RDMA-CM on {port} was already at RoCE v1, and is left there. Its clients cannot cross a "
-            "router; fix it with the change_window playbook"
-            for port, mode in modes.items()
-            if mode == 1
-        ]
-        unshown = [item for item in learnt if item["outcome"] == drill.NOT_SHOWN]
-        warnings += [f"{item['test']} ({item['phase']}) showed nothing: {item['observed']}" for item in unshown]
+        warnings = drill.warnings(self.node, modes, learnt)
         summary = {"recorded_modes": modes, "restored": not restored.get("problem"), "lessons": learnt}
         write_json(Path(self.drill["directory"]) / "drill.json", {"format": 1, **self.drill, **summary})
         if problems:

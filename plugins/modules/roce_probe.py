@@ -47,7 +47,7 @@ options:
   seconds:
     description: How long each test sends, up to 600 seconds. Both ends must agree.
     type: raw
-    default: 1
+    default: 2
   timeout:
     description: When a client is stopped, up to 1200 seconds.
     type: raw

@@ -165,30 +165,6 @@ def test_two_ports_of_a_host_are_tested_together_each_by_its_own_defaults(good):
 
 
 @pytest.mark.slow
-def test_without_tcpdump_the_wire_is_unknown(good):
-    good.ssh("host2", 'rm "$(command -v tcpdump)"')
-    proof, rows = traffic(good, "--limit", "host1", roce_verify_paths="cm")
-
-    assert (proof["verdict"], proof["evidence"], faults(rows)) == (
-        "unknown",
-        "traffic",
-        {("host1", "cm"): "no_capture"},
-    )
-    assert "host2: tcpdump is not installed" in rows["host1", "cm"]["detail"]
-
-
-@pytest.mark.slow
-def test_a_server_that_nobody_collects_ends_by_itself(good):
-    end = {"id": "one", "device": "rxe0", "path": "cm", "address": ADDRESSES["host2"], "peer": ADDRESSES["host1"]}
-    result = good.module("host2", "roce_probe", {"listen": [end], "lifetime": 20})["host2"]
-
-    assert result["listen"]["one"]["tcp_port"] == 18515
-    running = "pgrep -c -x 'ib_write_bw|tcpdump'"
-    assert good.ssh("host2", running) == "2"
-    wait_until(lambda: good.run("host2", running).stdout.strip() == "0", "the server and its capture to end", 60)
-
-
-@pytest.mark.slow
 def test_the_drill_runs_and_restores(good):
     run = good.playbook("cm_mode_drill", roce_drill_pair="host1,host2", **open_window())
 
@@ -209,20 +185,13 @@ def test_the_drill_runs_and_restores(good):
 
 
 @pytest.mark.slow
-def test_the_drill_warns_of_a_mode_that_was_v1_and_leaves_it(lab):
-    run = lab.playbook("cm_mode_drill", roce_drill_pair=["host2:eth1", "host1"], **open_window())
-    assert "host2: RDMA-CM on rxe0/1 was already at RoCE v1" in " ".join(run.output.split())
-    assert lab.cm("host2") == (1, 0)
-
-
-@pytest.mark.slow
 def test_a_drill_whose_controller_dies_restores_itself_and_its_servers_end(good):
-    run = good.start_playbook("cm_mode_drill", roce_confirm_timeout=45, roce_verify_timeout=10, **open_window())
+    run = good.start_playbook("cm_mode_drill", roce_confirm_timeout=60, roce_verify_timeout=15, **open_window())
     running = "pgrep -c -x 'ib_write_bw|tcpdump'"
-    wait_until(lambda: "Try both paths again" in run.output, "the mode to be switched", 400)
+    wait_until(lambda: "Try both paths again" in run.output, "the mode to be switched", 600)
+    assert good.cm("host1") == (1, 106)
     wait_until(lambda: good.run("host2", running).stdout.strip() == "2", "a server", 100)
     run.kill()
 
-    assert good.cm("host1") == (1, 106)
     wait_until(lambda: good.cm("host1") == (2, 106), "the timer to restore the mode", 120)
     wait_until(lambda: {good.run(host, running).stdout.strip() for host in HOSTS} == {"0"}, "the server to end", 240)

@@ -16,7 +16,7 @@ GID, CM = "gid", "cm"
 CAPTURES = ("headers", "full", "none")
 MAX_LIFETIME = 7200
 DEFAULT_LIMITS: dict[str, Any] = {
-    "seconds": 1,
+    "seconds": 2,
     "timeout": 30,
     "lifetime": 180,
     "capture": "headers",

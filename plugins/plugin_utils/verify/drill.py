@@ -23,7 +23,7 @@ def lesson(row: Mapping[str, Any], gid_version: int) -> dict[str, str]:
     if not ran or version is None or (version == 1 and row["routed"] is None):
         return {"expected": "-", "observed": row["detail"], "outcome": NOT_SHOWN}
     expected = _NO_CONNECTION if version == 1 and row["routed"] else ENCAPSULATIONS[version]
-    observed = _NO_CONNECTION if row["gbps"] is None else row["encapsulation"]
+    observed = row["encapsulation"] if row["connected"] else _NO_CONNECTION
     if observed is None:
         outcome = UNEXPECTED if expected == _NO_CONNECTION else NOT_SHOWN
         return {"expected": expected, "observed": "connected, but nothing was captured", "outcome": outcome}
@@ -46,3 +46,14 @@ def lesson_lines(learnt: list[dict[str, str]]) -> list[str]:
 def ports_to_switch(proof: Mapping[str, Any]) -> dict[str, int]:
     """The client's ports on which RDMA-CM was tried, with the mode that each had."""
     return {row["ends"]["client"]["port"]: row["cm_mode"] for row in proof["rows"] if row["cm_mode"]}
+
+
+def warnings(client: str, recorded_modes: Mapping[str, int], learnt: list[dict[str, str]]) -> list[str]:
+    left_at_v1 = [
+        f"{client}: RDMA-CM on {port} was already at RoCE v1, and is left there. Its clients cannot cross a router; "
+        "fix it with the change_window playbook"
+        for port, mode in recorded_modes.items()
+        if mode == 1
+    ]
+    unshown = [item for item in learnt if item["outcome"] == NOT_SHOWN]
+    return left_at_v1 + [f"{item['test']} ({item['phase']}) showed nothing: {item['observed']}" for item in unshown]

@@ -58,7 +58,10 @@ class Trial:
 
     @property
     def completed(self) -> bool:
-        return self.client.seen.get("status") == 0 and self.client.seen.get("gbps") is not None
+        """On a starved host, perftest's time can run out before it has counted writes that were acknowledged."""
+        seen = self.client.seen
+        acknowledged = seen.get("qps") and self.client.marks(self.server) and not self.client.capture.get("naks")
+        return seen.get("status") == 0 and (seen.get("gbps") is not None or bool(acknowledged))
 
     @property
     def versions(self) -> list[int]:
@@ -247,7 +250,7 @@ def _priority(trial: Trial) -> Outcome | None:
 
 
 def _floor(trial: Trial, min_gbps: float | None) -> Outcome | None:
-    gbps = trial.client.seen["gbps"]
+    gbps = trial.client.seen["gbps"] or 0
     if min_gbps is None or gbps >= min_gbps:
         return None
     between = f"{trial.client.port.name} to {trial.server.port.name}"

@@ -23,6 +23,7 @@ _EMPTY_ROW: dict[str, Any] = {
     **dict.fromkeys(("id", "client", "server", "path", "verdict", "fault", "detail")),
     "evidence": NO_EVIDENCE,
     **dict.fromkeys(("ends", "routed", "crosses_leaves", "cm_mode", "cm_tos", "encapsulation", "dscp", "gbps")),
+    "connected": False,
     "notes": [],
 }
 _CONGESTION = {"naks": "NAKs", "retransmissions": "retransmissions", "ce_marks": "congestion marks"}
@@ -61,6 +62,7 @@ def make_row(name: str, trial: Trial, options: Options) -> dict[str, Any]:
             way: {"sent": _dscps(sender, sender), "arrived": _dscps(receiver, sender)}
             for way, (sender, receiver) in zip(("forward", "reverse"), trial.ways)
         },
+        "connected": trial.completed,
         "gbps": client.seen.get("gbps"),
         "notes": [
             f"{side.port.host} captured {side.capture[key]} {words}"

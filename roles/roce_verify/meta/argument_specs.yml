@@ -26,7 +26,7 @@ argument_specs:
         description: A test that carries less fails. There is no floor by default.
         type: raw
       roce_verify_seconds:
-        description: How long each test sends. The default is 1.
+        description: How long each test sends. The default is 2 seconds.
         type: raw
       roce_verify_timeout:
         description: When a client is stopped. The default is 30 seconds.

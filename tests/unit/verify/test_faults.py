@@ -6,7 +6,7 @@ import pytest
 
 from ansible_collections.rdmaops.fabric.plugins.module_utils._profile import Profile
 from ansible_collections.rdmaops.fabric.plugins.module_utils._wire.summary import summarize
-from ansible_collections.rdmaops.fabric.plugins.plugin_utils.verify.drill import lesson
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.verify.drill import lesson, ports_to_switch, warnings
 from ansible_collections.rdmaops.fabric.plugins.plugin_utils.verify.faults import Side, Trial
 from ansible_collections.rdmaops.fabric.plugins.plugin_utils.verify.result import make_result, make_row, switch_deltas
 from ansible_collections.rdmaops.fabric.plugins.plugin_utils.verify.table import proof_lines
@@ -81,6 +81,14 @@ def test_good_traffic_passes_congestion_marks_and_other_traffic_included(path):
     busy = {"counters": {"tx_prio3_bytes": 10**9, "tx_prio0_bytes": 10**11}}
     found = row(path, busy, wire(out=107), roce_verify_min_gbps="90")
     assert (found["verdict"], found["fault"], found["evidence"]) == ("pass", None, "wire")
+
+
+def test_a_run_in_which_perftest_counted_nothing_passes_only_if_writes_were_acknowledged():
+    nothing = {"gbps": None, "bytes": None}
+    assert row(client=nothing)["verdict"] == "pass"
+    assert row(client=nothing, roce_verify_min_gbps=1)["fault"] == "low_bandwidth"
+    for capture in (captured(roce()), captured(roce(), answer(0, 0x60), naks=1), NO_TCPDUMP):
+        assert row(client={**nothing, **capture}, roce_proof="traffic")["fault"] == "transfer_failed"
 
 
 def test_a_floor():
@@ -159,3 +167,10 @@ def test_switch_counters_are_deltas_and_discards_are_shown():
 def test_what_the_drill_expects_of_v1(gateway, client, observed, outcome):
     found = lesson(row("gid_v1", {**client, "route": {**ROUTED, "gateway": gateway}}, NO_TCPDUMP, version=1), 2)
     assert (found["observed"], found["outcome"]) == (observed, outcome)
+
+
+@pytest.mark.parametrize(("client", "count"), [({}, 0), ({**REFUSED, "cm_mode": 1}, 1)])
+def test_the_drill_warns_only_of_a_recorded_mode_of_v1(client, count):
+    found = warnings("host1", ports_to_switch({"rows": [row("gid"), row("cm", client)]}), [])
+    assert len(found) == count
+    assert all("host1: RDMA-CM on mlx5_0/1 was already at RoCE v1" in text for text in found)

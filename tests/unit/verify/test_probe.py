@@ -147,7 +147,7 @@ def test_the_cm_path_passes_nothing_that_hides_the_hosts_defaults(rig):
 
 def test_a_hang_ends_at_the_time_out_and_its_server_at_collection(rig):
     (rig.home / "hang").touch()
-    client = probe(rig, "connect", tcp_port=probe(rig, "listen")["tcp_port"], timeout=2)
+    client = probe(rig, "connect", tcp_port=probe(rig, "listen")["tcp_port"], timeout=2, seconds=1)
     collected = probe(rig, "collect")
     assert (client["timed_out"], client["gbps"], client["rdma_mtu"]) == (True, None, 1024)
     assert (collected["stopped"], collected["timed_out"]) == (True, False)
