@@ -31,7 +31,9 @@ class ActionModule(FabricAction):
         checked = [
             gates.window_gate(read_clock(variables), time.time()),
             gates.console_gate(variables),
-            gates.production_gate(variables, [n for n in nodes if n in production], not args["never_production"]),
+            gates.production_gate(
+                {node: self.variables_of(node) for node in nodes if node in production}, not args["never_production"]
+            ),
         ]
         if args["preflight"]:
             checked.append(gates.preflight_gate(change_dir(variables) / "before", nodes))

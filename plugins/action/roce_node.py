@@ -92,9 +92,9 @@ class ActionModule(FabricAction):
                 "allow_irreversible": flag(variables, "roce_allow_irreversible"),
             }
         change = {"change_id": change_id_of(variables), **inventory.commit_options(kind, variables)}
-        if step == "open":
+        if step == "open" and not (run and self.node in run.confirmed_earlier):
             return {**change, "state": "open", **self._timer(kind, run)}
-        if step == "confirm":
+        if step in ("open", "confirm"):
             return {**change, "state": "confirmed"}
         # In a run, consent and missing journals are judged for the whole fleet before any node is touched.
         return {

@@ -65,7 +65,9 @@ class ActionModule(FabricAction):
 
     def _new_run(self, purpose: str, kinds: tuple[str, ...]) -> Run:
         self.ledger.clear()
-        return start.new_run(purpose, self.variables, self._kinds(kinds), self.members("all"), self.check_mode)
+        return start.new_run(
+            purpose, self.variables, self.variables_of, self._kinds(kinds), self.members("all"), self.check_mode
+        )
 
     def _begin(self) -> dict[str, Any]:
         run = self._new_run("change_window", (HOST, SWITCH))
@@ -74,7 +76,7 @@ class ActionModule(FabricAction):
         return {"go": not run.halts, "directory": run.directory, "excluded": run.excluded}
 
     def _plan(self, run: Run) -> None:
-        say(plan_window(self.ledger, run, self.variables, self.variables_of))
+        say(plan_window(self.ledger, run, self.members(GROUPS[HOST]), self.variables, self.variables_of))
 
     def _peers(self, run: Run) -> dict[str, Any]:
         """Hosts of this window if it has two, else reference peers outside --limit."""
@@ -115,17 +117,18 @@ class ActionModule(FabricAction):
     def _admit(self, run: Run) -> dict[str, Any]:
         run.halts += filter(None, [self._hook_failure(run, hooks.DRAIN)])
         go = rollout.admit(self.ledger, run, self._batch, time.time())
-        canary = go and run.needs_traffic and len(run.host_batches) > 1 and self._batch[0] in run.host_batches[0]
-        run.canaries = self._batch if canary else []
-        return {"go": go, "canary": canary}
+        is_first = len(run.host_batches) > 1 and self._batch[0] in run.host_batches[0]
+        run.canaries = self._batch if go and is_first else []
+        return {"go": go, "canary": bool(run.canaries) and run.needs_traffic}
 
     def _end_batch(self, run: Run) -> dict[str, Any]:
         if run.canaries:
             # A canary that fails stops the window, whatever the budget.
             run.halts += filter(None, (self.ledger.failure("apply", host) for host in run.canaries))
-            if not run.halts:
+            if run.needs_traffic and not run.halts:
                 proof.judge_canary(run, run.canaries)
-        elif run.batch_began:
+        # The canary's traffic test says nothing about how long a batch takes.
+        if run.batch_began and not (run.canaries and run.needs_traffic):
             run.longest_batch = max(run.longest_batch, time.time() - run.batch_began)
         # Hosts that are about to be undone stay drained until they are.
         hosts = rollout.healthy(self.ledger, run, self._batch) if rollout.going(self.ledger, run) else []
@@ -162,7 +165,7 @@ class ActionModule(FabricAction):
         say(undoing.plan_rollback(self.ledger, run, managers, self.variables, self.variables_of))
 
     def _drain_for_undo(self, run: Run) -> dict[str, Any]:
-        hosts = [node for node in self._batch if run.kinds[node] == HOST and node in run.admitted]
+        hosts = [node for node in self._batch if run.kinds[node] == HOST and node in run.written]
         return self._ask_hook(run, hooks.DRAIN, [host for host in hosts if host not in run.drained])
 
     def _admit_undo(self, run: Run) -> None:

@@ -31,7 +31,7 @@ def test_rehearse_approve_change_repeat_and_undo(fabric):
     changed = fabric.state()
     fabric.advance(2 * 3600)
     fabric.host("host1").reboot()
-    assert changed_tasks(window(fabric)) == 0 and fabric.state() == changed
+    assert changed_tasks(window(fabric, roce_plan_digest=plan["digest"])) == 0 and fabric.state() == changed
     assert evidence(fabric, "before/host1.json") == first_snapshot
     assert len(list((fabric.directory / "evidence" / CHANGE / "earlier").iterdir())) == 2
 
@@ -95,6 +95,8 @@ def test_moving_the_lossless_class_needs_drained_hosts(fabric):
     moved = {"roce_change_id": "CHG0043", "roce_profile": {"priority": 5}}
     before = fabric.state()
     assert "host1, host2 would be lossy" in window(fabric, ok=False, **moved)
+    output = window(fabric, "--limit", "leaf1", ok=False, roce_proof="wire", **moved)
+    assert "hosts outside this run lossy" in output and "needs hosts to send traffic" in output
     assert fabric.state() == before
     window(fabric, roce_hosts_drained=True, **moved)
     assert "later change CHG0043 holds" in play(fabric, "rollback", ok=False, roce_change_id=CHANGE)

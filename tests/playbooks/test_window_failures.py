@@ -137,3 +137,15 @@ def test_the_slurm_example_leaves_other_peoples_drains_alone(tmp_path):
         f"update NodeName=gpu1 State=DRAIN Reason=rdmaops {CHANGE}",
         "update NodeName=gpu1 State=RESUME",
     ]
+
+
+def test_a_resumed_run_that_fails_also_undoes_what_the_first_confirmed(fabric):
+    before = fabric.state()
+    begun = {"change_id": CHANGE, "confirm_timeout": 3000, "allow_disruption": True, "allow_irreversible": True}
+    fabric.host("leaf1").run_module("nvue_roce_profile", begun)
+    assert fabric.host("leaf1").run_module("nvue_change", {"change_id": CHANGE, "state": "confirmed"})["changed"]
+    fabric.host("host2").run_module("roce_host_profile", {**begun, "devices": ["all"]})
+    # host1 is the canary, which no budget excuses.
+    fabric.host("host1").refuse("default_roce_tos")
+    window(fabric, ok=False, roce_failure_budget=2)
+    assert fabric.state() == before and set(states(fabric).values()) == {"rolled_back"}

@@ -10,7 +10,7 @@ from typing import Any, Callable, NoReturn
 
 from .._errors import FabricError, Refused, Unsupported, describe
 from .journal import CONFIRMED, OPEN, ROLLBACK_INCOMPLETE, Journal, event, timestamp
-from .lifecycle import expired, release, state_of, writable_journal
+from .lifecycle import arm, expired, release, state_of, writable_journal
 from .node import Node
 from .plan import Plan, Step, as_diff, make_plan, missing_consent
 from .setting import Key, Want
@@ -156,9 +156,7 @@ class _Call:
 
     def write(self, confirm_timeout: int | None) -> None:
         node, goals = self.node, self._plan.goals
-        if confirm_timeout:
-            self.journal.set_deadline(confirm_timeout)
-        node.guard.begin(self.journal, confirm_timeout)
+        arm(node, self.journal, confirm_timeout)
         due = {step.key for step in self._plan.steps}
         for _attempt in range(PASSES):
             for batch in batches(node, goals):

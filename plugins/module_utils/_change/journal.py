@@ -121,11 +121,6 @@ class Journal:
         """Keep something that a guard needs later, such as a switch's revision id."""
         self.append(event("note", name=name, value=value))
 
-    def set_deadline(self, seconds: int) -> None:
-        system = self._system
-        clocks = {"at": system.now() + seconds, "monotonic": system.monotonic() + seconds, "boot_id": system.boot_id()}
-        self.append(event("deadline", None, **clocks))
-
     @property
     def entries(self) -> list[Entry]:
         """In the order first written, without values that ended where they began."""

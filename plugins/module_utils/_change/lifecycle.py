@@ -65,6 +65,22 @@ def writable_journal(node: Node, change_id: str | None) -> Journal | None:
     return own
 
 
+def arm(node: Node, journal: Journal, seconds: int | None, guarded: bool = True) -> None:
+    """Set the change's deadline, and have the guard keep it."""
+    system = node.system
+    events = []
+    if seconds:
+        clocks = {"at": system.now() + seconds, "monotonic": system.monotonic() + seconds}
+        events = [event("deadline", None, boot_id=system.boot_id(), **clocks)]
+    # A timer acts only once the recorded deadline has passed, so a later one is recorded only when its own timer runs.
+    if events and journal.deadline is None:
+        journal.append(events.pop())
+    if guarded:
+        node.guard.begin(journal, seconds)
+    if events:
+        journal.append(*events)
+
+
 def open_change(node: Node, change_id: str, confirm_timeout: int | None, check_mode: bool = False) -> bool:
     """Claim the node for a change. Gives whether the change is new here."""
     if check_mode:
@@ -73,9 +89,7 @@ def open_change(node: Node, change_id: str, confirm_timeout: int | None, check_m
         existing = writable_journal(node, change_id)
         journal = existing or node.store.create(change_id, node.name)
         if confirm_timeout:
-            journal.set_deadline(confirm_timeout)
-            if journal.held:
-                node.guard.begin(journal, confirm_timeout)
+            arm(node, journal, confirm_timeout, guarded=bool(journal.held))
         return existing is None
 
 

@@ -14,7 +14,7 @@ from ..evidence import write_json
 from ..inventory import Variables, flag
 from ..window.clock import read_clock
 from ..window.ledger import Ledger
-from ..window.planning import digest_of
+from ..window.plan_gates import digest_of
 from .intent import objections, read_intent, writing_turns
 from .members import Members
 from .rollout import WRITES, Rollout

@@ -10,6 +10,7 @@ from typing import Callable
 from ...module_utils._errors import InvalidInput
 from ...module_utils._values import clean, to_int, to_list
 from ..inventory import Variables
+from .hooks import of_host
 
 DEFAULT_BATCHES = (1, "25%")
 _MAX_NODES = 1_000_000
@@ -43,7 +44,7 @@ def make_batches(nodes: Sequence[str], sizes: Sequence[int], clash: Clash | None
         if not waiting:
             break
         batch: list[str] = []
-        later = []
+        later: list[str] = []
         for node in waiting:
             fits = len(batch) < size and not (clash and any(clash(node, other) for other in batch))
             (batch if fits else later).append(node)
@@ -56,6 +57,14 @@ def declared_peers(nodes: Sequence[str], variables_of: Callable[[str], Variables
     """Nodes with the same `roce_redundancy_group`."""
     groups = {node: variables_of(node)("roce_redundancy_group", None) for node in nodes}
     return lambda one, other: groups[one] is not None and groups[one] == groups[other]
+
+
+def host_batches(hosts: Sequence[str], sizes: object, variables_of: Callable[[str], Variables]) -> list[list[str]]:
+    """A hook runs once for its batch, so hosts with different hooks are kept apart too."""
+    peers, hooks = declared_peers(hosts, variables_of), {host: of_host(variables_of(host)) for host in hosts}
+    return make_batches(
+        hosts, batch_sizes(sizes, len(hosts)), lambda one, other: peers(one, other) or hooks[one] != hooks[other]
+    )
 
 
 def redundant_switches(neighbours: Mapping[str, Collection[str]], switches: Collection[str], declared: Clash) -> Clash:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -51,13 +51,13 @@ def console_gate(variables: Variables) -> Gate:
     return gate("out_of_band", None if flag(variables, "roce_oob_confirmed") else problem, "confirmed by the operator")
 
 
-def production_gate(variables: Variables, in_production: Collection[str], overridable: bool) -> Gate:
+def production_gate(in_production: Mapping[str, Variables], overridable: bool) -> Gate:
     if not in_production:
         return gate("production", None, "no node is in the group production")
-    if overridable and flag(variables, "roce_allow_production"):
-        return gate("production", None, f"roce_allow_production admits {some(in_production)}")
+    barred = [node for node, its in in_production.items() if not (overridable and flag(its, "roce_allow_production"))]
     way_out = "set roce_allow_production, or leave them out" if overridable else "this never runs on production"
-    return gate("production", f"in the group production: {some(in_production)}; {way_out}", "")
+    problem = f"in the group production: {some(barred)}; {way_out}"
+    return gate("production", problem if barred else None, f"roce_allow_production admits {some(in_production)}")
 
 
 def preflight_gate(directory: Path, nodes: Iterable[str]) -> Gate:

@@ -22,6 +22,12 @@ def command(variables: Variables, hook: str) -> list[str]:
         raise InvalidInput(f"{hook}: {value!r} is not a command; give a list of words") from None
 
 
+def of_host(variables: Variables) -> tuple[object, ...] | None:
+    """Equal for hosts that can be drained together; None for a host without hooks."""
+    commands = tuple(command(variables, DRAIN)), tuple(command(variables, RESUME))
+    return (*commands, str(variables("roce_hook_host", ""))) if any(commands) else None
+
+
 def argv(variables: Variables, hook: str, hosts: Sequence[str]) -> list[str]:
     """Empty when there is nothing to run."""
     words = command(variables, hook)

@@ -36,8 +36,9 @@ class Run:
     # The nodes on which the change is opened, and those among them whose boot state it changes.
     claimed: list[str] = field(default_factory=list)
     to_persist: list[str] = field(default_factory=list)
-    # Those on which an earlier run left it open.
+    # Those on which an earlier run began it, and those of them on which it got as far as confirming.
     resumed: list[str] = field(default_factory=list)
+    confirmed_earlier: list[str] = field(default_factory=list)
     switch_batches: list[list[str]] = field(default_factory=list)
     host_batches: list[list[str]] = field(default_factory=list)
     deadline: float | None = None
@@ -64,6 +65,11 @@ class Run:
     @property
     def needs_traffic(self) -> bool:
         return self.proof != "readback" and "host" in self.kinds.values()
+
+    @property
+    def written(self) -> set[str]:
+        """The nodes whose running settings this change may have altered."""
+        return {*self.admitted, *self.resumed}
 
     def of_kind(self, kind: str) -> list[str]:
         return [node for node, its_kind in self.kinds.items() if its_kind == kind]

@@ -59,7 +59,7 @@ def _undone_state(ledger: Ledger, run: Run, node: str) -> dict[str, Any]:
     why = ledger.failure("rollback", node) or ""
     if undone.get("state"):
         return node_state(ROLLBACK_INCOMPLETE, why)
-    if ledger.outcome("confirm", node) or run.deadline is None:
+    if ledger.outcome("confirm", node) or node in run.confirmed_earlier or run.deadline is None:
         return node_state(UNREACHABLE, f"{why}. It may keep the change: run the rollback again, or use its console")
     if not any(ledger.outcome(step, node) for step in ("apply", "persist")) and node not in run.resumed:
         return node_state(UNREACHABLE, f"{why}. Nothing was written to it")
@@ -95,7 +95,7 @@ def end_window(ledger: Ledger, run: Run) -> Ending:
         if name in undone:
             state = _undone_state(ledger, run, name)
             state["detail"] = state["detail"] or failed.get(name, "")
-        elif kept and (steps or name in run.resumed):
+        elif name in run.confirmed_earlier or (kept and (steps or name in run.resumed)):
             state = node_state(CONFIRMED)
         elif name in run.resumed:
             state = node_state(

@@ -17,7 +17,7 @@ def _rollback_batches(run: Run, stage: str) -> list[list[str]]:
 
 def _undo_batches(ledger: Ledger, run: Run) -> list[list[str]]:
     """Hosts before switches, each in the reverse of their rollout. With no hooks to wait for, hosts go at once."""
-    due, written = set(to_undo(ledger, run)), set(run.admitted)
+    due, written = set(to_undo(ledger, run)), run.written
     switch_batches = [[node for node in batch if node in written] for batch in run.switch_batches]
     host_batches = [[node for node in batch if node in written] for batch in run.host_batches if run.has_hooks]
     batches = []
@@ -33,9 +33,10 @@ def batches_for(ledger: Ledger, run: Run, stage: str) -> list[list[str]]:
     if stage == "undo":
         return _undo_batches(ledger, run)
     if stage == "settled":
-        changed_switches = [node for node in run.admitted if run.kinds[node] == SWITCH]
-        written = {*run.admitted, *run.to_persist} if run.admitted or run.proved else set()
-        return [sorted({*changed_switches, *written.intersection(to_undo(ledger, run))})]
+        written = run.written if run.deadline else set()
+        undone = {*written, *run.to_persist}.intersection(to_undo(ledger, run)) if written or run.proved else set()
+        # A switch is saved only once it is confirmed, which was after its read-back.
+        return [sorted(undone | written.intersection(run.of_kind(SWITCH)))]
     if not going(ledger, run):
         return []
     if stage in ("confirm_switches", "confirm_hosts"):

@@ -22,18 +22,29 @@ from .ledger import Run
 
 PROOFS = ("wire", "traffic", "readback")
 EARLIER = "earlier"
+_ONE_PER_RUN = (
+    *("roce_change_id", "roce_evidence_dir", "roce_window_start", "roce_window_end"),
+    *("roce_oob_confirmed", "roce_hosts_drained", "roce_proof", "roce_failure_budget"),
+)
 _OWNER = ".running"
 _KEPT_IN_PLACE = ("before", "rollback", EARLIER)
 
 
-def new_run(purpose: str, variables: Variables, kinds: Mapping[str, str], known: Sequence[str], check: bool) -> Run:
+def new_run(
+    purpose: str,
+    variables: Variables,
+    variables_of: Callable[[str], Variables],
+    kinds: Mapping[str, str],
+    known: Sequence[str],
+    check: bool,
+) -> Run:
     excluded = gates.excluded_nodes(variables, known)
     in_scope = {node: kind for node, kind in kinds.items() if node not in excluded}
     if not in_scope:
         raise InvalidInput("roce_exclude leaves no node to work on; shorten it")
     run = Run(purpose, change_id_of(variables), str(change_dir(variables)), check, time.time(), in_scope)
     run.excluded = excluded
-    run.has_hooks = bool(hooks.command(variables, hooks.DRAIN) + hooks.command(variables, hooks.RESUME))
+    run.has_hooks = bool({hooks.of_host(variables_of(host)) for host in run.of_kind(HOST)} - {None})
     batch_sizes(variables("roce_batches", DEFAULT_BATCHES), len(in_scope))
     for consent in ("roce_allow_disruption", "roce_allow_irreversible", "roce_rollback_force", "roce_hosts_drained"):
         flag(variables, consent)
@@ -47,9 +58,17 @@ def begin_window(
     run.proof = to_choice(variables("roce_proof", PROOFS[0]), "roce_proof", PROOFS)
     run.budget = parse_share(variables("roce_failure_budget", 0), "roce_failure_budget", len(run.of_kind(HOST)), 0)
     run.switch_grace = read_clock(variables).switch_grace
+    voters = set(run.of_kind(HOST) or run.kinds)
+    shared = {name: variables(name, None) for name in _ONE_PER_RUN}
     for node in run.kinds:
+        its = variables_of(node)
         try:
-            intent_of(variables_of(node))
+            intent_of(its)
+            # Switches may leave these to the hosts' group, but may not say otherwise.
+            for name, value in shared.items():
+                own = its(name, None)
+                if own != value and (own is not None or node in voters):
+                    raise InvalidInput(f"{name} is {own!r} here but {value!r} elsewhere; give the whole run one value")
         except InvalidInput as error:
             raise InvalidInput(f"{node}: {error}. Nothing was changed") from error
     take_directory(Path(run.directory))

@@ -6,10 +6,10 @@ from typing import Callable
 
 from ...module_utils._change.journal import OPEN, ROLLED_BACK
 from ..inventory import HOST, SUBNET_MANAGER, SWITCH, Variables
-from .batches import DEFAULT_BATCHES, batch_sizes, declared_peers, make_batches
+from .batches import DEFAULT_BATCHES, host_batches
 from .ledger import Ledger, Run
 from .listing import grouped_lines, step_line
-from .planning import lacking_consent
+from .plan_gates import lacking_consent
 
 
 def plan_rollback(
@@ -45,9 +45,8 @@ def plan_rollback(
     # An open change goes back at once: its timer would not wait for batches either.
     hosts = [node for node in due if run.kinds[node] == HOST]
     paced = [node for node in hosts if node in steps and (surveys[node]["state"] != OPEN or run.has_hooks)]
-    sizes = batch_sizes(variables("roce_batches", DEFAULT_BATCHES), len(paced))
     at_once = [node for node in hosts if node not in paced]
-    run.host_batches = [*make_batches(paced, sizes, declared_peers(paced, variables_of)), at_once]
+    run.host_batches = [*host_batches(paced, variables("roce_batches", DEFAULT_BATCHES), variables_of), at_once]
     # One at a time, since which of them are redundant peers is not known here.
     run.switch_batches = [[node] for kind in (SWITCH, SUBNET_MANAGER) for node in due if run.kinds[node] == kind]
     run.admitted = list(steps)

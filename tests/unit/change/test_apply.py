@@ -131,3 +131,15 @@ def test_a_change_id_is_a_name(text):
 
 def test_ordinary_ids():
     assert [parse_change_id(value) for value in (42, "CHG0042\r\n", "net-1.2_b")] == ["42", "CHG0042", "net-1.2_b"]
+
+
+def test_a_deadline_moves_only_once_its_timer_runs(top):
+    top.apply({"a": 5}, "CHG1", confirm_timeout=60)
+
+    def no_timer(journal, seconds):
+        raise FabricError("systemd-run failed")
+
+    top.node.guard.begin = no_timer
+    with pytest.raises(FabricError, match="systemd-run failed"):
+        top.apply({"b": 6}, "CHG1", confirm_timeout=600)
+    assert describe_changes(top.node, "CHG1")["change"]["seconds_left"] == 60

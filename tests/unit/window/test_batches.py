@@ -5,6 +5,7 @@ from ansible_collections.rdmaops.fabric.plugins.plugin_utils.window.batches impo
     DEFAULT_BATCHES,
     batch_sizes,
     declared_peers,
+    host_batches,
     make_batches,
     redundant_switches,
 )
@@ -40,3 +41,8 @@ def test_switches_that_stand_in_for_each_other_are_kept_apart():
     links.update({spine: {"leaf1", "leaf2", "leaf3"} for spine in sorted(spines)})
     batches = make_batches(list(links), [10], redundant_switches(links, list(links), lambda one, other: False))
     assert batches == [["leaf1", "leaf3"], ["leaf2"], ["mystery"], ["spine1"], ["spine2"]]
+
+
+def test_hosts_with_different_hooks_are_kept_apart():
+    hosts = {"store": {}, "gpu1": {"roce_drain_command": "drain now"}, "gpu2": {"roce_drain_command": ["drain", "now"]}}
+    assert host_batches(list(hosts), "100%", lambda host: hosts[host].get) == [["store"], ["gpu1", "gpu2"]]
