@@ -81,6 +81,8 @@ def _netdev_files(machine: Machine, name: str, link: Model) -> _Files:
         yield f"{NET}/{name}/device", Link(function)
         yield function, {"net": {name: Link(f"{NET}/{name}")}, "driver": Link(driver)}
         yield driver, {}
+        if "pci_id" in link:
+            yield f"{function}/device", link["pci_id"]
         if link["vf"]:
             yield f"{function}/physfn", Link(f"{PCI}/{link['pci'][:-1]}0")
 
@@ -115,6 +117,7 @@ def _device_files(machine: Machine, name: str, device: Model) -> _Files:
     path = f"/sys/class/infiniband/{name}"
     guid = device["node_guid"]
     yield path, {"node_guid": guid, "sys_image_guid": guid, "fw_ver": "1.0.0", "board_id": "SIMULATED"}
+    yield f"{path}/node_type", "4: RNIC" if device.get("iwarp") else "1: CA"
     for number, port in device["ports"].items():
         yield f"{path}/ports/{number}", Folder(partial(_port_files, machine, device, port))
     if device["pci"]:
@@ -164,7 +167,8 @@ def _cm_folder(machine: Machine) -> Folder:
 def _proc_files(machine: Machine) -> _Files:
     model = machine.model
     yield "/proc/sys/kernel/osrelease", "6.1.0-simulated"
-    yield "/proc/sys/net/ipv6", {}
+    if model.get("ipv6", True):
+        yield "/proc/sys/net/ipv6", {}
     for scope in ("all", *machine.netdevs):
         names = ("arp_ignore", "arp_announce", "arp_filter", "rp_filter")
         yield f"/proc/sys/net/ipv4/conf/{scope}", {name: model["sysctl"].get(f"{scope}/{name}", 0) for name in names}

@@ -18,14 +18,14 @@ options:
     elements: dict
     required: true
   device:
-    description: An RDMA device's name, or a glob.
-    type: str
+    description: An RDMA device's name, a glob, or a list of them. V(mlx5_0/1) and V(mlx5_0:1) name the port too.
+    type: raw
   port:
     description: A port number.
     type: int
   netdev:
-    description: The name of the interface that holds the address, or a glob.
-    type: str
+    description: The name of the interface that holds the address, a glob, or a list of them.
+    type: raw
   subnet:
     description: A subnet that holds the address, or a list of them.
     type: raw

@@ -59,10 +59,11 @@ from ansible.module_utils.basic import AnsibleModule
 from ..module_utils._ansible import run_module
 from ..module_utils._change.apply import apply_change
 from ..module_utils._host.cm import cm_wants
+from ..module_utils._host.marking import tos_warnings
 from ..module_utils._host.ports import PORT_SPEC, select_ports
 from ..module_utils._io import System
 from ..module_utils._local_node import local_node
-from ..module_utils._profile import dscp_to_tos, resolve_tos
+from ..module_utils._profile import resolve_tos
 from ..module_utils._writer import WRITER_SPEC, writer_options
 
 
@@ -75,10 +76,7 @@ def main() -> None:
         tos, options = resolve_tos(params["tos"], params["dscp"]), writer_options(params, module.check_mode)
         wants = cm_wants(select_ports(system, params["devices"], params["port"]), tos=tos)
         applied = apply_change(local_node(system, params["journal_dir"]), wants, options)
-        if params["dscp"] is None and 0 < tos < 64:
-            applied.warnings.append(
-                f"tos: {tos} marks DSCP {tos >> 2}; for DSCP {tos}, give dscp: {tos} (ToS {dscp_to_tos(tos)})"
-            )
+        applied.warnings += tos_warnings(params["tos"], params["dscp"])
         return applied.as_result()
 
     run_module(module, work)

@@ -91,6 +91,7 @@ from ..module_utils._ansible import run_module
 from ..module_utils._change.apply import apply_change
 from ..module_utils._host.app_env import app_env_wants, app_env_warnings, requested_variables
 from ..module_utils._host.app_files import NCCL_CONF, UCX_CONF
+from ..module_utils._host.marking import tos_warnings
 from ..module_utils._io import System
 from ..module_utils._local_node import local_node
 from ..module_utils._writer import WRITER_SPEC, writer_options
@@ -110,8 +111,10 @@ def main() -> None:
 
     def work(system: System) -> dict[str, Any]:
         variables, options = requested_variables(system, params), writer_options(params, module.check_mode)
-        wants = app_env_wants(system, variables, {"nccl": params["nccl_file"], "ucx": params["ucx_file"]})
-        warnings = app_env_warnings(system, variables)
+        paths = {"nccl": params["nccl_file"], "ucx": params["ucx_file"]}
+        wants = app_env_wants(system, variables, paths)
+        warnings = app_env_warnings(system, variables, paths.values())
+        warnings += tos_warnings(params["tos"], params["dscp"])
         applied = apply_change(local_node(system, params["journal_dir"]), wants, options)
         applied.warnings += warnings
         return applied.as_result()

@@ -38,6 +38,7 @@ EXAMPLES = r"""
       qos:
         cable_length: 30
     allow_disruption: true
+    allow_irreversible: true  # mlx5 hides its first DSCP map
 """
 
 RETURN = r"""

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from .._change.files import Directory, File, file_bytes, file_value
@@ -69,6 +70,11 @@ def app_env_wants(system: System, variables: Variables, paths: Mapping[str, str]
             raise InvalidInput(f"{application}_file: {path!r} is not an absolute path; give one")
         current = File(system).read(path)
         text = file_bytes(current).decode("utf-8", "surrogateescape") if current else ""
+        if "\0" in text or re.search("\r[^\r\n]", text):
+            raise InvalidInput(
+                f"{application.upper()} cannot read {path}, which is UTF-16 or ends its lines with a lone carriage "
+                "return; save it as UTF-8 with Unix line ends. Nothing was changed"
+            )
         edited = edit_values(application, text, values)
         if edited or current:
             wants += directory_wants(system, posixpath.dirname(path))
@@ -83,14 +89,14 @@ def directory_wants(system: System, path: str) -> list[Want]:
     return [*directory_wants(system, posixpath.dirname(path)), Want(Directory.name, path, True)]
 
 
-def app_env_warnings(system: System, variables: Variables) -> list[str]:
-    """Where the files will not have the effect that one expects."""
+def app_env_warnings(system: System, variables: Variables, written: Collection[str] = ()) -> list[str]:
+    """Where the files will not have the effect that one expects. `written` names any besides the system's."""
     warnings = []
     in_effect = read_applications(system)
     for application, values in variables.items():
         for name, value in values.items():
             found = in_effect[application]["values"].get(name)
-            if found and found["source"] not in (NCCL_CONF, UCX_CONF) and found["value"] != value:
+            if found and found["source"] not in (NCCL_CONF, UCX_CONF, *written) and found["value"] != value:
                 warnings.append(f"{name}={found['value']} in {found['source']} outranks the system's file")
     version = in_effect["nccl"]["version"]
     if version and NCCL_PIN in variables.get("nccl", {}):

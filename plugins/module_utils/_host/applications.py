@@ -53,8 +53,8 @@ def _text(system: System, path: str) -> str:
         return system.read_text(path)
     except (FileNotFoundError, NotADirectoryError):
         return ""
-    except PermissionError:
-        # Root may not enter a home directory on NFS.
+    except OSError:
+        # A home directory on NFS may be closed to root, or stale.
         if path.startswith("/etc/"):
             raise
         return ""

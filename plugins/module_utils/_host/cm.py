@@ -13,7 +13,7 @@ from .._io import System
 from .._profile import parse_tos, parse_version
 from .gids import VERSION_NAMES, VERSIONS
 from .ports import Port, split_target
-from .sysfs import RDMA, attribute
+from .sysfs import RDMA, attribute, entries
 
 MODE = "cm.mode"
 TOS = "cm.tos"
@@ -104,7 +104,7 @@ class CmMode(_CmDefault):
         if (wanted, current) == (1, 2):
             device, port = split_target(target)
             types = f"{RDMA}/{device}/ports/{port}/gid_attrs/types"
-            listed = {attribute(self._system, f"{types}/{slot}") for slot in self._system.listdir(types)}
+            listed = {attribute(self._system, f"{types}/{slot}") for slot in entries(self._system, types, False)}
             if listed - {None} == {VERSION_NAMES[2]}:
                 raise InvalidInput(f"{target} supports only RoCE v2, so the kernel would refuse mode 1; give mode 2")
         return wanted

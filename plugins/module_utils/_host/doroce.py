@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from .._change.setting import Setting, Want
@@ -43,6 +44,18 @@ def read_doroce(system: System) -> dict[str, Any]:
 def left_gid_pin(system: System) -> bool:
     """doRoCE signs its lines in nccl.conf, also when it was run once and installed no hook."""
     return any("doroce" in line.lower() for line in _lines(system, NCCL_CONF))
+
+
+def losses(hooks: Mapping[str, list[str]], mtu_is_set: bool) -> list[str]:
+    """What the hooks set at each boot, and a profile does not."""
+    lines = " \n".join(line for found in hooks.values() for line in found)
+    mtu = re.search(r"\s-m\s+([0-9]+)", lines)
+    lost = []
+    if mtu and not mtu_is_set:
+        lost.append(f"doRoCE set MTU {mtu[1]} at each boot, and now nothing does; give mtu: {mtu[1]} in the profile")
+    if re.search(r"\s(-c|--rttcc)(?!\S)", lines):
+        lost.append("doRoCE forced RTTCC at each boot, and now nothing does; turn ROCE_CC_LEGACY_DCQCN off in firmware")
+    return lost
 
 
 def retire_wants(system: System) -> list[Want]:

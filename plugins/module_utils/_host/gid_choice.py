@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fnmatch
 import ipaddress
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Callable, NamedTuple, Union
 
@@ -86,12 +87,12 @@ def _tests(
     tests: list[tuple[str, Callable[[_Candidate], bool]]] = []
     if _given(device):
         hint = "in a container, the device needs a macvlan or a VF"
-        tests.append((f"is on device {clean(device)} ({hint})", lambda item: _named(item, "device", device)))
+        tests.append((f"is on device {clean(device)} ({hint})", lambda item: _on_device(item, device)))
     if _given(port):
         number = to_int(port, "port", 1, 65535)
         tests.append((f"is on port {number}", lambda item: str(item.entry.get("port")) == str(number)))
     if _given(netdev):
-        tests.append((f"is on netdev {clean(netdev)}", lambda item: _named(item, "netdev", netdev)))
+        tests.append((f"is on netdev {clean(netdev)}", lambda item: _named(item.entry.get("netdev"), netdev)))
     if _given(version) and clean(version).lower() != "any":
         wanted = str(parse_version(version))
         tests.append(("is a RoCE entry (for InfiniBand give version='any')", lambda item: not item.infiniband))
@@ -118,8 +119,17 @@ def _given(value: object) -> bool:
     return value is not None and clean(value) != ""
 
 
-def _named(candidate: _Candidate, key: str, pattern: object) -> bool:
-    return fnmatch.fnmatchcase(str(candidate.entry.get(key) or ""), clean(pattern))
+def _named(name: object, patterns: object) -> bool:
+    return any(fnmatch.fnmatchcase(str(name or ""), clean(pattern)) for pattern in to_list(patterns))
+
+
+def _on_device(candidate: _Candidate, patterns: object) -> bool:
+    """Also by the forms that `rdma link` and NCCL_IB_HCA use: mlx5_0/1 and mlx5_0:1."""
+    device, port = candidate.entry.get("device"), candidate.entry.get("port")
+    return any(
+        _named(f"{device}/{port}" if re.search("[/:]", pattern) else device, pattern.replace(":", "/"))
+        for pattern in map(clean, to_list(patterns))
+    )
 
 
 def _candidates(gids: object) -> list[_Candidate]:

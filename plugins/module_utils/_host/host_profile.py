@@ -15,6 +15,7 @@ from . import app_env, doroce
 from .app_files import NCCL_PIN
 from .cm import cm_wants
 from .nic.api import GUARD_SPEC, SETTINGS_KEYS, nic_wants
+from .nic.drivers import MTU
 from .ports import Port, select_ports
 
 # doc_fragments/ports.py documents these.
@@ -51,7 +52,8 @@ def derive(system: System, params: Mapping[str, Any]) -> HostIntent:
     """From the options in PROFILE_SPEC. It only reads."""
     profile = parse_profile(params["profile"], params["overrides"])
     settings = parse_settings(params["settings"])
-    ports = select_ports(system, params["devices"], None, profile.subnets, params["expected_ports"])
+    enabling = flag(settings, "roce_enable", False)
+    ports = select_ports(system, params["devices"], None, profile.subnets, params["expected_ports"], enabling)
     intent = HostIntent(ports, flag(settings, "persist", True), {key: flag(settings, key, False) for key in GUARD_SPEC})
     cm_values = _cm_values(profile, settings)
     variables = _app_variables(system, ports, profile, settings)
@@ -75,7 +77,9 @@ def derive(system: System, params: Mapping[str, Any]) -> HostIntent:
     # After the NIC's, as a driver reload resets the RDMA-CM defaults.
     intent.wants += cm_wants(ports, *cm_values)
     intent.wants += app_env.app_env_wants(system, variables)
-    intent.wants += doroce.retire_wants(system) if adopting else []
+    if adopting:
+        intent.warnings += doroce.losses(hooks, any(want.setting == MTU for want in intent.wants))
+        intent.wants += doroce.retire_wants(system)
     intent.warnings += app_env.app_env_warnings(system, variables)
     return intent
 

@@ -27,6 +27,8 @@ class Value(NamedTuple):
     # The RDMA device whose return calls for this value, and its PCI address, as device numbers can shift.
     device: str | None
     pci: str | None
+    # Where the target is a NIC's netdev, its own PCI address: netdev names can shift too.
+    netdev_pci: str | None = None
 
     @property
     def key(self) -> Key:
@@ -44,7 +46,7 @@ def parse_intent(text: str) -> list[Value]:
         intent = json.loads(text.lstrip("\ufeff"))
         if intent["format"] > FORMAT:
             raise Unsupported(f"{INTENT} has format {intent['format']}, from a newer release; upgrade to read it")
-        values = [Value(*(row[name] for name in Value._fields)) for row in intent["values"]]
+        values = [Value(**row) for row in intent["values"]]
         if not all(isinstance(name, str) for value in values for name in value.key):
             raise TypeError
     except (ValueError, KeyError, TypeError):

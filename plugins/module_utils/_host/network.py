@@ -51,10 +51,15 @@ def _link(row: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _families(system: System) -> tuple[int, ...]:
+    # Asked for IPv6, a kernel without it fails, or answers with its IPv4 routes.
+    return (4, 6) if system.exists("/proc/sys/net/ipv6") else (4,)
+
+
 def read_routes(system: System) -> list[dict[str, Any]]:
     """Unicast routes of every table and both families, one for each next hop."""
     routes = []
-    for family in (4, 6):
+    for family in _families(system):
         for row in json_output(system, ["ip", "-j", f"-{family}", "route", "show", "table", "all"]):
             if row.get("type", "unicast") == "unicast":
                 routes += [_route(family, row, hop) for hop in row.get("nexthops", [row])]
@@ -77,12 +82,18 @@ def _route(family: int, row: dict[str, Any], hop: dict[str, Any]) -> dict[str, A
 
 
 def read_rules(system: System) -> list[dict[str, Any]]:
-    rules = []
-    for family in (4, 6):
-        # A kernel without IPv6 has no such rules to list.
-        if family == 4 or system.exists("/proc/sys/net/ipv6"):
-            rules += [_rule(family, row) for row in json_output(system, ["ip", "-j", f"-{family}", "rule", "show"])]
-    return rules
+    return [
+        _rule(family, row)
+        for family in _families(system)
+        for row in json_output(system, ["ip", "-j", f"-{family}", "rule", "show"])
+        if not _is_for_other_traffic(row)
+    ]
+
+
+def _is_for_other_traffic(row: dict[str, Any]) -> bool:
+    """Container networks and VPNs add rules for marked or forwarded packets. RDMA's lookups are neither."""
+    marked = str(row.get("fwmark", "0")) not in ("0", "0x0")
+    return "not" not in row and (marked or row.get("iif", "lo") != "lo")
 
 
 def _rule(family: int, row: dict[str, Any]) -> dict[str, Any]:

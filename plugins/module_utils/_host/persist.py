@@ -27,7 +27,7 @@ DEVICE_WAIT_SECONDS = 30
 _UNIT = """\
 [Unit]
 Description=Apply the persisted RoCE settings{of}
-Wants=sys-kernel-config.mount
+Wants=sys-kernel-config.mount{wants}
 After=sys-kernel-config.mount sys-kernel-debug.mount systemd-modules-load.service{after}
 StartLimitIntervalSec=0
 
@@ -35,11 +35,14 @@ StartLimitIntervalSec=0
 Type=oneshot
 ExecStart={command}
 """
-_DEVICE_UNIT_TEXT = _UNIT.format(of=" of %i", after="", command=f"{COMMAND} apply %i")
+_DEVICE_UNIT_TEXT = _UNIT.format(of=" of %i", wants="", after="", command=f"{COMMAND} apply %i")
 # This one runs after the network manager has had its say on the MTU, and fails if a device never came.
-_BOOT_UNIT_TEXT = (
-    _UNIT.format(of="", after=" network.target network-online.target openibd.service", command=f"{COMMAND} apply")
-    + "\n[Install]\nWantedBy=multi-user.target\n"
+# After= alone would not wait for network-online.target, which starts only if something wants it.
+_BOOT_UNIT_TEXT = (_UNIT + "\n[Install]\nWantedBy=multi-user.target\n").format(
+    of="",
+    wants=" network-online.target",
+    after=" network.target network-online.target openibd.service",
+    command=f"{COMMAND} apply",
 )
 _RULE_TEXT = """\
 # Written by rdmaops.fabric. Applies /etc/rdmaops/intent.json whenever an RDMA device appears.
@@ -50,11 +53,13 @@ ACTION!="remove", SUBSYSTEM=="infiniband", TAG+="systemd", ENV{SYSTEMD_WANTS}+="
 def intent_values(node: Node, goals: Mapping[Key, Any], ports: Sequence[Port]) -> list[Value]:
     """The goals that a reboot would lose, each with the device that it belongs to."""
     owners = {name: port for port in reversed(ports) for name in (port.target, *port.netdevs)}
+    functions = {nic.netdev: nic.pci for port in ports for nic in port.nics}
     values = []
     for key, value in goals.items():
         owner = owners.get(key.target)
         if node.settings(key.setting).volatile:
-            values.append(Value(*key, value, owner.device if owner else None, owner.pci if owner else None))
+            device, pci = (owner.device, owner.pci) if owner else (None, None)
+            values.append(Value(key.setting, key.target, value, device, pci, functions.get(key.target)))
     return values
 
 
@@ -124,8 +129,13 @@ def apply_persisted(node: Node, device: str | None) -> Iterator[str]:
     if len(first) < len(due()):
         system.wait_until(all_present, DEVICE_WAIT_SECONDS, interval=1)
         failures = yield from _converge(node, [value for value in due() if _is_present(system, value)])
-    missing = dict.fromkeys(value.target for value in due() if not _is_present(system, value))
-    problems = [f"{target} did not appear within {DEVICE_WAIT_SECONDS} s" for target in missing]
+    missing = {value.target: value for value in due() if not _is_present(system, value)}
+    problems = [
+        f"{target} is now another NIC than {value.netdev_pci}, and was left alone"
+        if _name_was_taken(system, value)
+        else f"{target} did not appear within {DEVICE_WAIT_SECONDS} s"
+        for target, value in missing.items()
+    ]
     problems += [f"{key}: {reason}" for key, reason in failures.items()]
     if problems:
         raise FabricError(f"{'; '.join(problems)}. Remove the cause, then run `rdmaops apply`")
@@ -171,7 +181,13 @@ def _is_present(system: System, value: Value) -> bool:
     device, slash, _port = value.target.partition("/")
     if slash:
         return system.exists(f"{RDMA}/{device}") and _is_same_nic(system, value)
-    return system.exists(f"{NET}/{value.target}")
+    return system.exists(f"{NET}/{value.target}") and not _name_was_taken(system, value)
+
+
+def _name_was_taken(system: System, value: Value) -> bool:
+    """True where the netdev's name has passed to another NIC, which may be the management port."""
+    found = link_name(system, f"{NET}/{value.target}/device")
+    return bool(value.netdev_pci and found and found != value.netdev_pci)
 
 
 def _converge(node: Node, values: Sequence[Value]) -> Generator[str, None, dict[Key, str]]:

@@ -23,7 +23,9 @@ PORT_SPEC: dict[str, dict[str, Any]] = {
     "devices": {"type": "list", "elements": "str", "required": True},
     "port": {"type": "raw"},
 }
-_PCI_ADDRESS = re.compile(r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
+PCI_ADDRESS = r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]"
+# Inside a virtual machine, only its PCI device id or its driver tells a VF from a whole card.
+_MLX5_VF_IDS = ("0x1014", "0x1016", "0x1018", "0x101a", "0x101c", "0x101e", "0xa2d3")
 _REPRESENTOR = re.compile(r"(c[0-9]+)?pf[0-9]+.*")
 
 
@@ -52,6 +54,8 @@ class Port:
     pci: str | None
     vf: bool
     ofed: bool
+    # Ethernet too, but not RoCE: an on-board X722, or an E810 as it comes.
+    iwarp: bool = False
 
     @property
     def target(self) -> str:
@@ -71,7 +75,7 @@ class Port:
         return (*(nic.netdev for nic in self.nics), *self.uppers)
 
     def as_dict(self) -> dict[str, Any]:
-        plain = ("device", "port", "link_layer", "netdev", "driver", "pci", "vf", "ofed")
+        plain = ("device", "port", "link_layer", "netdev", "driver", "pci", "vf", "ofed", "iwarp")
         return {
             **{name: getattr(self, name) for name in plain},
             "physical": [nic.netdev for nic in self.nics],
@@ -100,6 +104,16 @@ def physical_netdevs(system: System, netdev: str) -> list[str]:
     return list(dict.fromkeys(name for lower in lowers for name in physical_netdevs(system, lower)))
 
 
+def bond_of(system: System, netdev: str) -> str | None:
+    master = link_name(system, f"{NET}/{netdev}/master")
+    return master if master and system.exists(f"{NET}/{master}/bonding") else None
+
+
+def upper_netdevs(system: System, netdev: str) -> list[str]:
+    """What sits on a netdev, each after whatever it sits on."""
+    return [name for upper in _adjacent(system, netdev, "upper_") for name in (upper, *upper_netdevs(system, upper))]
+
+
 def list_ports(system: System) -> list[Port]:
     """Every RDMA port, InfiniBand ones included."""
     own = {
@@ -109,23 +123,38 @@ def list_ports(system: System) -> list[Port]:
         if port.isdigit()
     }
     claimed = {netdev for netdevs in own.values() for netdev in netdevs}
-    return [_read_port(system, device, port, netdevs, claimed) for (device, port), netdevs in own.items()]
+
+    def represents_a_vf(device: str, port: int) -> bool:
+        # In switchdev mode mlx5 lists up to 255 such ports behind the real one. They have no GID table.
+        if own[device, port] or not own.get((device, 1)):
+            return False
+        return not entries(system, f"{RDMA}/{device}/ports/{port}/gids", ordered=False)
+
+    return [_read_port(system, *key, netdevs, claimed) for key, netdevs in own.items() if not represents_a_vf(*key)]
 
 
 def matching_ports(ports: Sequence[Port], devices: object) -> list[Port]:
     """The ports that RDMA device names, netdev names, globs or `all` name. A plain name that is unknown fails."""
-    patterns = _patterns(devices)
+    patterns = device_patterns(devices)
     for pattern in patterns:
-        if _is_plain(pattern) and not any(_matches(port, pattern) for port in ports):
+        if is_plain(pattern) and not any(_matches(port, pattern) for port in ports):
             raise Unsupported(f"devices: there is no RDMA device or RDMA netdev {pattern!r}; {_on_offer(ports)}")
     return [port for port in ports if any(_matches(port, pattern) for pattern in patterns)]
 
 
 def select_ports(
-    system: System, devices: object, port: object = None, subnets: object = None, expected: object = None
+    system: System,
+    devices: object,
+    port: object = None,
+    subnets: object = None,
+    expected: object = None,
+    enabling: bool = False,
 ) -> list[Port]:
-    """The Ethernet ports to write to: at least one, and only those that fit everything given."""
-    patterns = _patterns(devices)
+    """The RoCE ports to write to: at least one, and only those that fit everything given.
+
+    `enabling` also admits the iWARP ports that can be switched to RoCE.
+    """
+    patterns = device_patterns(devices)
     networks = [parse_subnet(subnet, "subnets") for subnet in to_list(subnets)]
     wanted_port = None if port in (None, "") else to_int(port, "port", 1, 65535)
     count = None if expected in (None, "") else to_int(expected, "expected_ports", 1, 65535)
@@ -140,14 +169,17 @@ def select_ports(
     def objection(candidate: Port) -> str | None:
         if not candidate.ethernet:
             return f"{candidate.target} has link layer {candidate.link_layer}, and only Ethernet ports are touched"
+        if candidate.iwarp and not (enabling and candidate.driver == "ice"):
+            switch = " until roce_enable switches it" if candidate.driver == "ice" else ""
+            return f"{candidate.target} runs iWARP and not RoCE{switch}"
         if wanted_port not in (None, candidate.port):
             return f"{candidate.target} is not port {wanted_port}"
-        if networks and not _in_subnets(candidate, links, networks):
+        if networks and not in_subnets(candidate.netdevs, links, networks):
             return f"{candidate.target} has no address in {', '.join(networks)}"
         return None
 
     chosen = [candidate for candidate in named if not objection(candidate)]
-    for pattern in filter(_is_plain, patterns):
+    for pattern in filter(is_plain, patterns):
         if not any(_matches(candidate, pattern) for candidate in chosen):
             reasons = "; ".join(str(objection(candidate)) for candidate in named if _matches(candidate, pattern))
             raise Unsupported(f"devices: {pattern} cannot be used: {reasons}. Leave it out, or correct the selection")
@@ -162,11 +194,12 @@ def select_ports(
     return chosen
 
 
-def _patterns(devices: object) -> list[str]:
-    return [clean(name) for item in to_list(devices) for name in to_list(item)]
+def device_patterns(devices: object) -> list[str]:
+    """From a list, or from text with commas or spaces."""
+    return [word for item in to_list(devices) for name in to_list(item) for word in clean(name).split()]
 
 
-def _is_plain(pattern: str) -> bool:
+def is_plain(pattern: str) -> bool:
     return pattern.lower() != "all" and not set(pattern) & set("*?[")
 
 
@@ -183,8 +216,8 @@ def _on_offer(ports: Sequence[Port]) -> str:
     return f"choose among {', '.join(names[:16])}{' and more' if len(names) > 16 else ''}"
 
 
-def _in_subnets(port: Port, links: Mapping[str, Mapping[str, Any]], subnets: Sequence[str]) -> bool:
-    addresses = (address for netdev in port.netdevs for address in links.get(netdev, {}).get("addresses", []))
+def in_subnets(netdevs: Sequence[str], links: Mapping[str, Mapping[str, Any]], subnets: Sequence[str]) -> bool:
+    addresses = (address for netdev in netdevs for address in links.get(netdev, {}).get("addresses", []))
     return any(
         ipaddress.ip_interface(address).ip in ipaddress.ip_network(subnet)
         for address in addresses
@@ -195,7 +228,7 @@ def _in_subnets(port: Port, links: Mapping[str, Mapping[str, Any]], subnets: Seq
 def _read_port(system: System, device: str, port: int, own: list[str], claimed: set[str]) -> Port:
     link_layer = attribute(system, f"{RDMA}/{device}/ports/{port}/link_layer") or "Unknown"
     nics = [read_nic(system, netdev) for netdev in own]
-    bond = _bond_of(system, own[0]) if own else None
+    bond = bond_of(system, own[0]) if own else None
     if bond:
         # Hardware LAG shows one RDMA device for all members. A member with a device of its own is another port's.
         others = (read_nic(system, name) for name in physical_netdevs(system, bond) if name not in claimed)
@@ -203,9 +236,11 @@ def _read_port(system: System, device: str, port: int, own: list[str], claimed: 
     driver, pci, vf = _hardware(system, f"{RDMA}/{device}/device")
     if driver is None and nics:
         driver, pci, vf = nics[0].driver, nics[0].pci, nics[0].vf
-    uppers = dict.fromkeys(upper for nic in nics for upper in _uppers(system, nic.netdev))
+    uppers = dict.fromkeys(upper for nic in nics for upper in upper_netdevs(system, nic.netdev))
     netdev = attribute(system, f"{RDMA}/{device}/parent") or bond or (own[0] if own else None)
-    return Port(device, port, link_layer, netdev, tuple(nics), tuple(uppers), driver, pci, vf, _is_ofed(system, driver))
+    iwarp = (attribute(system, f"{RDMA}/{device}/node_type") or "").endswith("RNIC")
+    ofed = _is_ofed(system, driver)
+    return Port(device, port, link_layer, netdev, tuple(nics), tuple(uppers), driver, pci, vf, ofed, iwarp)
 
 
 def _own_netdevs(system: System, device: str, port: int) -> list[str]:
@@ -237,22 +272,20 @@ def _first_gid_netdev(system: System, port_path: str) -> str | None:
 
 def _hardware(system: System, device_path: str) -> tuple[str | None, str | None, bool]:
     address = link_name(system, device_path) or ""
-    pci = address if _PCI_ADDRESS.fullmatch(address) else None
-    return link_name(system, f"{device_path}/driver"), pci, system.exists(f"{device_path}/physfn")
+    pci = address if re.fullmatch(PCI_ADDRESS, address) else None
+    driver = link_name(system, f"{device_path}/driver")
+    # A subfunction leaves QoS to its physical function, as a VF does.
+    vf = (
+        system.exists(f"{device_path}/physfn")
+        or driver in ("iavf", "mlx5_core.sf")
+        or (driver == "mlx5_core" and attribute(system, f"{device_path}/device") in _MLX5_VF_IDS)
+    )
+    return driver, pci, vf
 
 
 def _is_ofed(system: System, driver: str | None) -> bool:
     return (driver or "").startswith("mlx") and system.exists("/sys/module/mlx_compat")
 
 
-def _bond_of(system: System, netdev: str) -> str | None:
-    master = link_name(system, f"{NET}/{netdev}/master")
-    return master if master and system.exists(f"{NET}/{master}/bonding") else None
-
-
 def _adjacent(system: System, netdev: str, prefix: str) -> list[str]:
     return [name[len(prefix) :] for name in entries(system, f"{NET}/{netdev}") if name.startswith(prefix)]
-
-
-def _uppers(system: System, netdev: str) -> list[str]:
-    return [name for upper in _adjacent(system, netdev, "upper_") for name in (upper, *_uppers(system, upper))]

@@ -37,13 +37,17 @@ def run_host_profile(node: Node, params: Mapping[str, Any], options: Options) ->
     return result
 
 
-def _apply_profile(node: Node, intent: HostIntent, options: Options, result: dict[str, Any]) -> None:
-    result.update(ports=[port.as_dict() for port in intent.ports], not_applied=intent.not_applied)
+def _require_what_is_needed(intent: HostIntent) -> None:
     needed = [item for item in intent.not_applied if item["required"]]
     if needed:
         reasons = "; ".join(f"{item['setting']} on {item['target']}: {item['reason']}" for item in needed[:3])
         more = f"; and {len(needed) - 3} more" if len(needed) > 3 else ""
         raise Unsupported(f"the profile depends on what this host cannot do: {reasons}{more}. Nothing was changed")
+
+
+def _apply_profile(node: Node, intent: HostIntent, options: Options, result: dict[str, Any]) -> None:
+    result.update(ports=[port.as_dict() for port in intent.ports], not_applied=intent.not_applied)
+    _require_what_is_needed(intent)
     if intent.persist:
         persist.require_systemd(node.system)
 
@@ -92,6 +96,8 @@ def _values_to_persist(node: Node, params: Mapping[str, Any], options: Options) 
             raise Refused("no confirmed change here holds a value that a reboot would lose; give a profile and devices")
         return values, []
     intent = derive(node.system, params)
+    # Otherwise a tool that fails just now would drop PFC from the boot state.
+    _require_what_is_needed(intent)
     plan = read_plan(node, intent.wants)
     differing = [step for step in plan.steps if node.settings(step.setting).volatile]
     # In check mode the profile may simply not have been written yet.

@@ -122,3 +122,23 @@ def test_active_mtu_of_a_real_card(reference):
     assert read_active_mtus(Printing((reference / "host-samples/ibv_devinfo.txt").read_text())) == {
         "rocep3s0f0/1": 4096
     }
+
+
+def test_rules_for_marked_or_forwarded_packets_are_left_out(host):
+    with host.edit() as model:
+        model["rules"] = [
+            {"priority": 9, "src": "all", "fwmark": "0x200", "fwmask": "0xf00", "table": "2004"},
+            {"priority": 10, "src": "all", "iif": "eth0", "table": "7"},
+            {"priority": 11, "not": None, "src": "all", "fwmark": "0xca6c", "table": "8"},
+            {"priority": 12, "src": "192.0.2.10", "iif": "lo", "table": "9"},
+        ]
+    rules = snapshot_of(host, gather_subset="network")["rules"]
+    assert [rule["priority"] for rule in rules if 0 < rule["priority"] < 100] == [11, 12]
+
+
+def test_a_kernel_without_ipv6_is_not_asked_about_it(host):
+    with host.edit() as model:
+        model["ipv6"] = False
+    host.refuse("ip -j -6")
+    snapshot = snapshot_of(host, gather_subset="network")
+    assert {row["family"] for row in snapshot["routes"] + snapshot["rules"]} == {4}

@@ -162,3 +162,32 @@ def test_the_installed_command_carries_what_apply_imports(host):
     provision(host)
     program = "import sys; sys.path[:0] = sys.argv[1:]; import rdmaops._host.persist, rdmaops._host.nic.settings"
     subprocess.run([sys.executable, "-I", "-S", "-c", program, host.file(COMMAND)], check=True)
+
+
+def test_a_nic_that_took_a_fabric_netdevs_name_is_left_alone(tmp_path):
+    host = SimHost.create(tmp_path, nics=2)
+    provision(host, devices=["eth1"])
+    with host.edit() as model:
+        links = model["netdevs"]
+        links["eth1"], links["eth2"] = links["eth2"], links["eth1"]
+        for device, netdev in (("mlx5_0", "eth2"), ("mlx5_1", "eth1")):
+            model["rdma"][device]["ports"]["1"]["netdev"] = netdev
+    host.clear_writes()
+    host.reboot()
+    assert not [line for line in host.writes() if "eth1" in line] and tos(host) == [106, 0]
+    assert "eth1 is now another NIC than 0000:10:00.0" in failures(host)["rdmaops-apply.service"]
+
+
+def test_a_tool_that_fails_does_not_drop_pfc_from_the_intent(host):
+    provision(host)
+    installed = host.state()
+    host.refuse("dcb -j")
+    assert "the profile depends on" in fail(host.system(), "roce_persist", ARGS)["msg"]
+    assert host.state() == installed
+
+
+def test_only_the_boot_unit_pulls_in_the_network(host):
+    provision(host)
+    for unit, pulled in (("rdmaops-apply.service", True), ("rdmaops-apply@.service", False)):
+        lines = host.file(f"/etc/systemd/system/{unit}").read_text().splitlines()
+        assert any(line.startswith("Wants=") and "network-online.target" in line for line in lines) == pulled

@@ -76,3 +76,37 @@ def test_two_ports_of_one_function_and_a_representor(tmp_path):
 
 def test_devices_are_in_natural_order(tmp_path):
     assert chosen(SimHost.create(tmp_path, nics=11), "all")[-2:] == ["mlx5_9/1", "mlx5_10/1"]
+
+
+@pytest.mark.parametrize(("driver", "enabling"), [("i40e", ["irdma0/1"]), ("ice", ["irdma0/1", "irdma1/1"])])
+def test_an_iwarp_port_is_chosen_only_to_be_switched_to_roce(tmp_path, driver, enabling):
+    model = models.host(nics=2, driver="ice")
+    model["netdevs"]["eth2"]["driver"] = driver
+    host = SimHost.create(tmp_path, model)
+    with host.edit() as model:
+        model["rdma"]["irdma1"]["iwarp"] = True
+    assert (chosen(host, "all"), chosen(host, "all", enabling=True)) == (["irdma0/1"], enabling)
+    with pytest.raises(FabricError, match="irdma1/1 runs iWARP"):
+        chosen(host, "eth2")
+
+
+def test_the_ports_of_vf_representors_are_not_listed(host):
+    with host.edit() as model:
+        ports = model["rdma"]["mlx5_0"]["ports"]
+        ports.update({"2": models.rdma_port(None, gid_table_size=0), "3": models.rdma_port(None)})
+    assert chosen(host, "mlx5_0 mlx5_1") == ["mlx5_0/1", "mlx5_0/3", "mlx5_1/1"]
+
+
+@pytest.mark.parametrize(
+    ("link", "vf"),
+    [
+        ({"pci_id": "0x101e"}, True),
+        ({"driver": "iavf"}, True),
+        ({"driver": "mlx5_core.sf"}, True),
+        ({"pci_id": "0x101d"}, False),
+    ],
+)
+def test_a_vf_whose_physical_function_is_out_of_sight(host, link, vf):
+    with host.edit() as model:
+        model["netdevs"]["eth1"].update(link)
+    assert [(port.vf, port.nics[0].vf) for port in list_ports(host.system())] == [(vf, vf), (False, False)]

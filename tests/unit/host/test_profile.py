@@ -167,3 +167,13 @@ def test_adoption_retires_doroce_keeps_its_options_and_rolls_back(doroce_host):
 def test_a_hook_that_does_more_is_not_edited(host):
     host.put("/etc/rc.local", "#!/bin/sh\nifup eth1 && doRoCE.sh\n")
     assert "line 2 of /etc/rc.local" in refused(host, settings={"adopt_doroce": True})["msg"]
+
+
+@pytest.mark.parametrize(
+    ("options", "profile", "lost"),
+    [("-m 9000 -l", {}, ["give mtu: 9000"]), ("-m 9000", {"mtu": 9000}, []), ("-c", {}, ["RTTCC"])],
+)
+def test_adoption_names_what_the_hook_set_and_the_profile_does_not(host, options, profile, lost):
+    host.put("/etc/rc.local", f"#!/bin/sh\n/usr/bin/doRoCE.sh {options} --yes >/dev/null\n")
+    warnings = apply(host, check=True, profile=profile, settings={"adopt_doroce": True})["warnings"]
+    assert len(warnings) == len(lost) and all(words in text for words, text in zip(lost, warnings))

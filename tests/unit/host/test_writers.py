@@ -54,8 +54,9 @@ def test_a_leading_zero_is_not_octal_and_someone_elses_directory_stays(host):
     assert (cm(host), host.model["cm_directories"]) == ([("RoCE v2", 106)] * 2, ["mlx5_1"])
 
 
-def test_a_tos_that_looks_like_a_dscp_is_written_with_a_warning(host):
-    assert "marks DSCP 6" in succeed(host.system(), "cma_roce_tos", {"devices": "all", "tos": 26})["warnings"][0]
+@pytest.mark.parametrize("module", ["cma_roce_tos", "roce_app_env"])
+def test_a_tos_that_looks_like_a_dscp_is_written_with_a_warning(host, module):
+    assert "marks DSCP 6" in succeed(host.system(), module, {"devices": "all", "tos": 26})["warnings"][0]
 
 
 def unmount_configfs(host):
@@ -114,6 +115,11 @@ def test_a_record_cannot_point_outside_configfs(host):
             "UCX_A=1\n UCX_IB_TRAFFIC_CLASS=106\n",
             "UCX_A=1\n UCX_IB_TRAFFIC_CLASS=106\nUCX_IB_TRAFFIC_CLASS=106\n",
         ),
+        ("nccl", "A=1\r\nB=2", "A=1\r\nB=2\r\nNCCL_IB_TC=106\r\n"),
+        ("nccl", "\ufeffNCCL_IB_TC=26\n", "NCCL_IB_TC=106\n"),
+        ("nccl", "\ufeff# site\n", "\ufeff# site\nNCCL_IB_TC=106\n"),
+        ("ucx", "\ufeff[Arm]\nCPU vendor=Arm\n", "\ufeffUCX_IB_TRAFFIC_CLASS=106\n[Arm]\nCPU vendor=Arm\n"),
+        ("ucx", " [Arm]\nCPU vendor=Arm\n", "UCX_IB_TRAFFIC_CLASS=106\n[Arm]\nCPU vendor=Arm\n"),
         ("ucx", "[site]\nUCX_IB_TRAFFIC_CLASS=0\n", "[site]\nUCX_IB_TRAFFIC_CLASS=106\n"),
         (
             "ucx",
@@ -172,3 +178,20 @@ def test_warnings_about_pins(host, version, pin, warning):
 def test_a_users_own_file_is_named_when_it_outranks_ours(host):
     host.put("/root/.nccl.conf", "NCCL_IB_TC=0\n")
     assert "NCCL_IB_TC=0 in /root/.nccl.conf" in succeed(host.system(), "roce_app_env", {"tos": 106})["warnings"][0]
+
+
+def test_the_file_being_written_is_not_said_to_outrank_itself(host):
+    host.put("/root/.nccl.conf", "NCCL_IB_TC=0\n")
+    assert succeed(host.system(), "roce_app_env", {"tos": 106, "nccl_file": "/root/.nccl.conf"})["warnings"] == []
+
+
+def test_an_unreadable_home_does_not_stop_the_write(host):
+    host.file("/root/.nccl.conf").mkdir(parents=True)
+    assert succeed(host.system(), "roce_app_env", {"tos": 106})["changed"]
+
+
+@pytest.mark.parametrize("content", ["NCCL_DEBUG=WARN\r\n".encode("utf-16"), b"NCCL_IB_TC=0\rNCCL_DEBUG=WARN\r"])
+def test_a_file_that_nccl_cannot_read_is_not_edited(host, content):
+    host.put("/etc/nccl.conf", content)
+    assert "save it as UTF-8" in fail(host.system(), "roce_app_env", {"tos": 106})["msg"]
+    assert host.writes() == []
