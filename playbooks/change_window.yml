@@ -4,7 +4,7 @@
 - name: Gates, pre-flight and plan
   hosts: "{{ query('rdmaops.fabric.roce_stage', 'roce') }}"
   gather_facts: false
-  timeout: &task_timeout "{{ roce_task_timeout | default(900) }}"
+  timeout: &task_timeout "{{ roce_task_timeout | default(900, true) }}"
   tasks:
     - name: Check the gates
       ansible.builtin.import_role:
@@ -63,6 +63,11 @@
     - name: Claim the node
       rdmaops.fabric.roce_node:
         step: open
+
+    - name: Announce the deadline
+      rdmaops.fabric.roce_window:
+        step: opened
+      run_once: true
 
 - name: Change the switches
   hosts: "{{ query('rdmaops.fabric.roce_stage', 'switches') }}"

@@ -2,7 +2,7 @@
 - name: Read the journals
   hosts: "{{ query('rdmaops.fabric.roce_stage', 'everything') }}"
   gather_facts: false
-  timeout: "{{ roce_task_timeout | default(900) }}"
+  timeout: "{{ roce_task_timeout | default(900, true) }}"
   tasks:
     - name: Begin the run
       rdmaops.fabric.roce_window:

@@ -3,7 +3,7 @@
   hosts: "{{ query('rdmaops.fabric.roce_stage', 'everything') }}"
   gather_facts: false
   ignore_errors: true
-  timeout: "{{ roce_task_timeout | default(900) }}"
+  timeout: "{{ roce_task_timeout | default(900, true) }}"
   tasks:
     - name: Look up the change
       rdmaops.fabric.roce_node:

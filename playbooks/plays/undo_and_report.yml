@@ -16,7 +16,7 @@
       ansible.builtin.import_role:
         name: rdmaops.fabric.roce_rollback
         rolespec_validate: false
-      timeout: &task_timeout "{{ roce_task_timeout | default(900) }}"
+      timeout: &task_timeout "{{ roce_task_timeout | default(900, true) }}"
 
     - name: Resume the batch
       ansible.builtin.import_tasks: ../tasks/hook.yml

@@ -11,7 +11,7 @@
     expand_argument_vars: false
   environment:
     ROCE_CHANGE_ID: "{{ roce_change_id }}"
-  delegate_to: "{{ roce_hook_host | default('localhost') }}"
+  delegate_to: "{{ roce_hook_host | default('localhost', true) }}"
   run_once: true
   changed_when: true
   register: __roce_hook_result

@@ -11,6 +11,7 @@ from ..plugin_utils import inventory
 from ..plugin_utils.action import FabricAction
 from ..plugin_utils.evidence import change_id_of
 from ..plugin_utils.inventory import HOST, SWITCH, flag
+from ..plugin_utils.window.gates import excluded_nodes
 from ..plugin_utils.window.ledger import Ledger, Run
 
 # For each step, the module on a switch and on any other node.
@@ -37,7 +38,8 @@ class ActionModule(FabricAction):
         step, ledger = args["step"], Ledger()
         kind = args["kind"] or next(iter(inventory.kinds_of(self.task_vars["group_names"])), HOST)
         module, run = _MODULES[step][kind != SWITCH], ledger.load()
-        if module is None or (run and not self._is_due(run, step)):
+        excluded = step == "status" and self.node in excluded_nodes(self.variables, self.task_vars["groups"]["all"])
+        if module is None or excluded or (run and not self._is_due(run, step)):
             return {"skipped": True, "msg": f"the {step} step is not due on this node"}
         if not run and step != "status":
             return self._run_step(module, step, kind, None)
@@ -46,6 +48,11 @@ class ActionModule(FabricAction):
         ledger.record(step, self.node, {"ok": False})
         result = self._run_step(module, step, kind, run)
         outcome = {"ok": not result.get("failed"), **{name: result.get(name) for name in _RECORDED}}
+        outcome["warnings"] = [] if step == "survey" else self._warnings(result)
+        if result.get("switch_error"):
+            outcome.update(ok=False, msg=result["switch_error"])
+        if step == "open" and (result.get("change") or {}).get("seconds_left") is not None:
+            outcome["expires"] = time.time() + result["change"]["seconds_left"]
         if step == "survey":
             outcome["plan"] = result.get("plan")
             outcome["opensm"] = any(item["setting"].startswith("opensm") for item in result.get("records", []))
@@ -59,6 +66,12 @@ class ActionModule(FabricAction):
         # The ledger has the rest, and a thousand full results would only weigh on the controller.
         shown = ("failed", "msg", "changed", "diff") if step != "survey" or self.check_mode else ("failed", "msg")
         return {name: result[name] for name in shown if name in result}
+
+    def _warnings(self, result: dict[str, Any]) -> list[str]:
+        # From core 2.19 a warning is an object around its message.
+        texts = [str(getattr(getattr(item, "event", None), "msg", item)) for item in result.get("warnings") or []]
+        reboot = [f"{self.node}: its firmware settings take effect at its next reboot"]
+        return texts + (reboot if result.get("reboot_required") else [])
 
     def _is_due(self, run: Run, step: str) -> bool:
         if step == "open":

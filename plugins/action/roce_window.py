@@ -15,12 +15,13 @@ from ..plugin_utils.inventory import GROUPS, HOST, SUBNET_MANAGER, SWITCH
 from ..plugin_utils.verify.table import proof_lines
 from ..plugin_utils.window import hooks, outcome, proof, rollout, start, status, undoing
 from ..plugin_utils.window.clock import read_clock
+from ..plugin_utils.window.gates import excluded_nodes
 from ..plugin_utils.window.ledger import Ledger, Run
 from ..plugin_utils.window.planning import plan_window
 
 _FIRST_STEPS = ("begin", "begin_rollback", "status")
 _LATER_STEPS = (
-    *("plan", "peers", "start", "drain", "admit", "end_batch", "resumed", "judge_traffic", "judge_readback"),
+    *("plan", "peers", "start", "opened", "drain", "admit", "end_batch", "resumed", "judge_traffic", "judge_readback"),
     *("plan_rollback", "drain_for_undo", "admit_undo", "end_undo_batch", "finish"),
 )
 
@@ -94,7 +95,16 @@ class ActionModule(FabricAction):
             run.halts.append("the window closed during the pre-flight; book a longer one")
         if not run.halts:
             run.deadline = deadline
-            say([f"Unless it is confirmed, this change undoes itself at {timestamp(deadline)}."])
+
+    def _opened(self, run: Run) -> None:
+        if run.deadline is None:
+            return
+        # A switch that an earlier run changed keeps that run's timer, and hosts must still go first.
+        expiries = (
+            self.ledger.outcome("open", node).get("expires") for node in run.resumed if run.kinds[node] == SWITCH
+        )
+        run.deadline = min([run.deadline, *(expiry - run.switch_grace for expiry in expiries if expiry)])
+        say([f"Unless it is confirmed, this change undoes itself at {timestamp(run.deadline)}."])
 
     def _drain(self, run: Run) -> dict[str, Any]:
         run.batch_began = time.time()
@@ -174,10 +184,15 @@ class ActionModule(FabricAction):
             run.hook_failures.append(failure)
             # An unconfirmed change is undone regardless, as its timer would do.
             run.held_back += [host for host in hosts if self.ledger.outcome("survey", host).get("was_confirmed")]
+        if run.held_back:
+            # Busy hosts that keep the change need their switches to keep it too.
+            run.held_back += [switch for switch in run.of_kind(SWITCH) if switch not in run.held_back]
 
     def _end_undo_batch(self, run: Run) -> dict[str, Any]:
         back = [host for host in self._batch if host in run.drained and not self.ledger.failure("rollback", host)]
-        return self._ask_hook(run, hooks.RESUME, back)
+        # Undone alone, a host no longer matches the switches that keep the change.
+        mismatched = run.switch_batches and rollout.succeeded(self.ledger, run)
+        return self._ask_hook(run, hooks.RESUME, [] if mismatched else back)
 
     def _finish(self, run: Run) -> dict[str, Any]:
         end = outcome.end_window if run.purpose == "change_window" else outcome.end_rollback
@@ -193,13 +208,16 @@ class ActionModule(FabricAction):
         }
 
     def _status(self) -> dict[str, Any]:
-        nodes = self._kinds((HOST, SWITCH, SUBNET_MANAGER))
+        excluded = excluded_nodes(self.variables, self.members("all"))
+        nodes = [node for node in self._kinds((HOST, SWITCH, SUBNET_MANAGER)) if node not in excluded]
         if not nodes:
             raise self._no_nodes()
         states = status.node_states(self.ledger, nodes)
         self.ledger.clear()
         say(status.status_lines(states))
-        open_questions = [node for node, its in states.items() if its["state"] in ("unknown", ROLLBACK_INCOMPLETE)]
+        open_questions = [
+            node for node, its in states.items() if its["state"] in ("unknown", "overdue", ROLLBACK_INCOMPLETE)
+        ]
         return {
             "problem": f"{some(open_questions)}: not readable, or not fully rolled back" if open_questions else "",
             "artifacts": {"roce_status_result": states},

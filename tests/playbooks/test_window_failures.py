@@ -96,7 +96,7 @@ def test_an_interrupted_run_is_resumed_with_its_first_values(fabric):
     assert fabric.host("leaf1").run_module("nvue_roce_profile", left_open)["changed"]
     assert fabric.host("host1").run_module("roce_host_profile", {**left_open, "devices": ["all"]})["changed"]
     assert f"{CHANGE} is still open" in window(fabric, ok=False, roce_change_id="OTHER")
-    window(fabric)
+    assert "warning: leaf1: change CHG0042 is already applied" in window(fabric)
     assert set(states(fabric).values()) == {"confirmed"}
     play(fabric, "rollback", roce_change_id=CHANGE, roce_allow_disruption=True)
     assert fabric.state() == before
@@ -110,10 +110,15 @@ def test_a_deadline_that_passes_rolls_back(fabric):
 
 def test_rollback_reports_edits_and_missing_journals_and_undoes_the_rest(fabric):
     before = fabric.state()
-    window(fabric, "--limit", "!host3")
+    assert "rollback -i inventory.json --limit '!host3' -e roce_change_id=CHG0042" in window(
+        fabric, "--limit", "!host3"
+    )
     with fabric.host("host1").edit() as model:
         next(iter(model["rdma"].values()))["ports"]["1"]["cm_tos"] = 160
     undo = {"roce_change_id": CHANGE, "roce_allow_disruption": True}
+    kept = fabric.state()["leaf1"]
+    assert "roce_drain_command failed" in play(fabric, "rollback", ok=False, **undo, roce_drain_command="false")
+    assert fabric.state()["leaf1"] == kept and states(fabric, "rollback/rollback.json")["host2"] == "confirmed"
     output = play(fabric, "rollback", ok=False, **undo)
     assert "it is now 160" in output and "host3: there is no journal" in output
     assert [name for name, state in fabric.state().items() if state != before[name]] == ["host1"]

@@ -28,6 +28,7 @@ class Run:
     kinds: dict[str, str]
     excluded: list[str] = field(default_factory=list)
     gates: list[dict[str, Any]] = field(default_factory=list)
+    undo_command: list[str] = field(default_factory=list)
     proof: str = "wire"
     digest: str = ""
     has_hooks: bool = False
@@ -59,7 +60,7 @@ class Run:
     in_hook: list[str] = field(default_factory=list)
     drained: list[str] = field(default_factory=list)
     hook_failures: list[str] = field(default_factory=list)
-    # Hosts that a rollback leaves alone, because they could not be drained.
+    # Nodes that a rollback leaves alone, because hosts could not be drained.
     held_back: list[str] = field(default_factory=list)
 
     @property
@@ -98,6 +99,10 @@ class Ledger:
     def outcome(self, step: str, node: str) -> dict[str, Any]:
         """Empty if the node never began the step."""
         return read_json_if_present(node_file(self.directory / step, node)) or {}
+
+    def warnings(self, node: str) -> list[str]:
+        steps = ("open", "apply", "persist", "confirm", "rollback")
+        return list(dict.fromkeys(text for step in steps for text in self.outcome(step, node).get("warnings", [])))
 
     def failure(self, step: str, node: str) -> str | None:
         """None only if the step succeeded."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -67,7 +68,7 @@ def _undone_state(ledger: Ledger, run: Run, node: str) -> dict[str, Any]:
     return node_state(UNREACHABLE, f"{why}. It restores itself at {timestamp(restores_at)}", restores_at)
 
 
-def _ending(run: Run, outcome: str, reasons: list[str], nodes: dict[str, Any], failed: bool) -> Ending:
+def _ending(ledger: Ledger, run: Run, outcome: str, reasons: list[str], nodes: dict[str, Any], failed: bool) -> Ending:
     nodes = {name: {"kind": run.kinds.get(name), **state} for name, state in nodes.items()}
     nodes.update({name: {"kind": run.kinds.get(name), **node_state("excluded")} for name in run.excluded})
     unfinished = [state["detail"] for state in nodes.values() if state["state"] in (UNREACHABLE, ROLLBACK_INCOMPLETE)]
@@ -77,6 +78,7 @@ def _ending(run: Run, outcome: str, reasons: list[str], nodes: dict[str, Any], f
         "check_mode": run.check_mode,
         "outcome": outcome,
         "reasons": list(dict.fromkeys([*reasons, *unfinished, *run.hook_failures])),
+        "warnings": [text for name in run.claimed for text in ledger.warnings(name)],
         "started_at": timestamp(run.started_at),
         "finished_at": timestamp(time.time()),
         "nodes": nodes,
@@ -115,7 +117,7 @@ def end_window(ledger: Ledger, run: Run) -> Ending:
         outcome = "planned" if run.check_mode else "unchanged"
         if not run.check_mode and run.needs_traffic and not run.traffic_judged:
             reasons = reasons or ["the traffic proof did not finish"]
-    ending = _ending(run, outcome, reasons or list(failed.values()), nodes, failed=bool(reasons))
+    ending = _ending(ledger, run, outcome, reasons or list(failed.values()), nodes, failed=bool(reasons))
     disruptive = any(step["disruptive"] for steps in plan["nodes"].values() for step in steps)
     ending.record.update(
         gates=run.gates,
@@ -123,8 +125,7 @@ def end_window(ledger: Ledger, run: Run) -> Ending:
         batches=plan["batches"],
         proof={"required": run.proof, "statement": proof.statement(run) if outcome != "planned" else ""},
         known_faults=run.known_faults,
-        rollback_command=f"ansible-playbook rdmaops.fabric.rollback -e roce_change_id={run.change_id}"
-        + (" -e roce_allow_disruption=true" if disruptive else ""),
+        rollback_command=shlex.join([*run.undo_command, *(["-e", "roce_allow_disruption=true"] if disruptive else [])]),
     )
     return ending
 
@@ -134,7 +135,9 @@ def end_rollback(ledger: Ledger, run: Run) -> Ending:
     nodes = {name: node_state("unknown", why) for name, why in run.faulty.items()}
     for name in run.claimed:
         survey = ledger.outcome("survey", name)
-        if ran and survey["state"] != ROLLED_BACK:
+        if name in run.held_back:
+            nodes[name] = node_state(survey["state"], "left alone, since hosts could not be drained")
+        elif ran and survey["state"] != ROLLED_BACK:
             nodes[name] = _undone_state(ledger, run, name)
         else:
             nodes[name] = node_state(survey["state"], ledger.failure("survey", name) or "")
@@ -146,7 +149,7 @@ def end_rollback(ledger: Ledger, run: Run) -> Ending:
         outcome = "refused"
     else:
         outcome = ROLLED_BACK if all(state["state"] == ROLLED_BACK for state in nodes.values()) else ROLLBACK_INCOMPLETE
-    return _ending(run, outcome, reasons, nodes, failed=bool(reasons))
+    return _ending(ledger, run, outcome, reasons, nodes, failed=bool(reasons))
 
 
 def save_evidence(ledger: Ledger, run: Run, ending: Ending, variables: Variables) -> list[str]:
@@ -188,6 +191,7 @@ def closing_lines(run: Run, ending: Ending, variables: Variables) -> list[str]:
     record = ending.record
     lines = [ending.headline(), *state_lines(record["nodes"])]
     lines += [f"  because {reason}" for reason in record["reasons"][:_MOST_REASONS]]
+    lines += [f"  warning: {text}" for text in record["warnings"][:_MOST_REASONS]]
     if run.check_mode and failures(run.gates):
         lines += ["A real run would be refused:", *(f"  {text}" for text in failures(run.gates))]
     if run.known_faults and record["reasons"]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 from typing import Callable
 
 from ...module_utils._change.journal import CONFIRMED, OPEN
@@ -25,6 +26,8 @@ from .plan_gates import (
     planned_state_gate,
     proof_gate,
 )
+from .proof import BASELINE
+from .start import EARLIER
 
 PLAN_FORMAT = 1
 
@@ -47,6 +50,9 @@ def plan_window(
         # A run that died while confirming left both kinds, and they stay or go together.
         run.resumed = [name for name, state in states.items() if state in (OPEN, CONFIRMED)]
         run.confirmed_earlier = [name for name, state in states.items() if state == CONFIRMED]
+        # The fabric is half changed by now, so the faults that were there before are those that the first run saw.
+        for first in sorted(run.path(EARLIER).glob(f"*/{BASELINE}/verify.json"))[:1]:
+            shutil.copytree(first.parent, run.path(BASELINE))
     run.halts += _obstacles(run, nodes, writes)
 
     before = audit_with_waivers(nodes, variables)

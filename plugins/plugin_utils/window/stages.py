@@ -44,7 +44,7 @@ def batches_for(ledger: Ledger, run: Run, stage: str) -> list[list[str]]:
     everyone = healthy(ledger, run, list(run.kinds))
     opened = run.deadline is not None
     stages = {
-        "baseline": [everyone] if run.claimed and run.needs_traffic else [],
+        "baseline": [everyone] if run.claimed and run.needs_traffic and not run.path("baseline").exists() else [],
         "open": [run.claimed],
         "switches": run.switch_batches if opened else [],
         "hosts": run.host_batches if opened else [],

@@ -58,6 +58,7 @@ def begin_window(
     run.proof = to_choice(variables("roce_proof", PROOFS[0]), "roce_proof", PROOFS)
     run.budget = parse_share(variables("roce_failure_budget", 0), "roce_failure_budget", len(run.of_kind(HOST)), 0)
     run.switch_grace = read_clock(variables).switch_grace
+    run.undo_command = _undo_command(run, variables)
     voters = set(run.of_kind(HOST) or run.kinds)
     shared = {name: variables(name, None) for name in _ONE_PER_RUN}
     for node in run.kinds:
@@ -74,6 +75,17 @@ def begin_window(
     take_directory(Path(run.directory))
     if not run.check_mode:
         run.halts += gates.failures(checked)
+
+
+def _undo_command(run: Run, variables: Variables) -> list[str]:
+    """For the same nodes as this run, from the same directory."""
+    words = ["ansible-playbook", "rdmaops.fabric.rollback"]
+    for source in map(str, variables("ansible_inventory_sources", [])):
+        words += ["-i", source.removeprefix(f"{os.getcwd()}/")]
+    if variables("ansible_limit", None):
+        words += ["--limit", str(variables("ansible_limit", None))]
+    words += ["-e", f"roce_change_id={run.change_id}"]
+    return words + (["-e", f"roce_exclude={','.join(run.excluded)}"] if run.excluded else [])
 
 
 def take_directory(directory: Path) -> None:

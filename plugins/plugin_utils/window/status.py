@@ -13,11 +13,13 @@ def node_states(ledger: Ledger, nodes: Iterable[str]) -> dict[str, dict[str, Any
     for node in nodes:
         change = ledger.outcome("status", node).get("change") or {}
         failure = ledger.failure("status", node)
+        # Past its deadline and still open: the timer has not done its work.
+        overdue = change.get("seconds_left") == 0
         states[node] = {
-            "state": "unknown" if failure else change.get("state", "no_journal"),
+            "state": "unknown" if failure else "overdue" if overdue else change.get("state", "no_journal"),
             "change_id": change.get("change_id"),
             "closed_by": change.get("closed_by"),
-            "restores_at": change.get("expires_at"),
+            "restores_at": None if overdue else change.get("expires_at"),
             "values": change.get("values", 0),
             "detail": failure or "",
         }
