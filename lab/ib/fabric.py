@@ -67,6 +67,14 @@ class Fabric(simulated.Fabric):
         common = {"ansible_connection": "local", "ansible_become": False, **(variables or {})}
         self.inventory.write_text(json.dumps({"all": {"vars": common, "children": groups}}, indent=1))
 
+    def lose(self, host: str, after: int) -> None:
+        """Ansible loses a manager after that many more module runs, until the inventory is written again."""
+        model = {"name": host, "reachable_for": after, "clock_offset": 0, "uevents": [], "timers": {}}
+        (self.site.disk(host).parent / "model.json").write_text(json.dumps(model))
+        inventory = json.loads(self.inventory.read_text())
+        inventory["all"]["children"]["ib_subnet_managers"]["hosts"][host]["ansible_connection"] = "simulated"
+        self.inventory.write_text(json.dumps(inventory, indent=1))
+
     @property
     def lab_environment(self) -> dict[str, str]:
         """For running `python -m lab.ib` from any directory."""

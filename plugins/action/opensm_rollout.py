@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 from ..module_utils._change.journal import timestamp
 from ..module_utils._errors import FabricError, Refused, describe
-from ..module_utils._opensm.model import some
+from ..module_utils._values import some
 from ..plugin_utils.action import FabricAction, say
 from ..plugin_utils.evidence import change_dir, change_id_of
 from ..plugin_utils.infiniband import decisions

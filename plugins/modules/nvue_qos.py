@@ -61,10 +61,11 @@ options:
     type: list
     elements: dict
     suboptions:
-      profile:
+      profile: &profile
         description: The profile's name. V(default-global) covers every port that is bound to no other.
         type: str
         default: default-global
+        aliases: [name]
       trust:
         description: V(l2) (or V(pcp)), V(l3) (or V(dscp)), V(both) or V(port). A new profile trusts V(l2).
         type: str
@@ -87,16 +88,13 @@ options:
     type: list
     elements: dict
     suboptions:
-      profile:
-        description: The profile's name. V(default-global) covers every port that is bound to no other.
-        type: str
-        default: default-global
+      profile: *profile
       traffic_classes:
         description: The rows to set.
         type: list
         elements: dict
         suboptions:
-          traffic_class:
+          traffic_class: &traffic_class
             description: 0 to 7, or several, such as V(0,3).
             type: raw
             required: true
@@ -129,30 +127,27 @@ options:
     type: list
     elements: dict
     suboptions:
-      profile:
-        description: The profile's name. V(default-global) covers every port that is bound to no other.
-        type: str
-        default: default-global
+      profile: *profile
       priorities:
         description: The switch priorities to pause, such as V(3) or V([3, 4]).
         type: raw
         aliases: [switch_priority]
-      tx:
+      tx: &tx
         description: Whether to send pause frames.
         type: raw
-      rx:
+      rx: &rx
         description: Whether to honour pause frames.
         type: raw
-      cable_length:
+      cable_length: &cable_length
         description: Metres, from which the headroom is calculated.
         type: raw
-      xoff_threshold:
+      xoff_threshold: &xoff_threshold
         description: Bytes at which pausing starts. Goes with C(xon_threshold) and C(port_buffer).
         type: raw
-      xon_threshold:
+      xon_threshold: &xon_threshold
         description: Bytes at which pausing stops.
         type: raw
-      port_buffer:
+      port_buffer: &port_buffer
         description: Bytes reserved on each port.
         type: raw
       small_packet_probability:
@@ -175,19 +170,13 @@ options:
     type: list
     elements: dict
     suboptions:
-      profile:
-        description: The profile's name. V(default-global) covers every port that is bound to no other.
-        type: str
-        default: default-global
+      profile: *profile
       traffic_classes:
         description: The rows to set.
         type: list
         elements: dict
         suboptions:
-          traffic_class:
-            description: 0 to 7, or several, such as V(0,3).
-            type: raw
-            required: true
+          traffic_class: *traffic_class
           ecn:
             description: Whether to mark packets. True in a new row.
             type: raw
@@ -218,38 +207,20 @@ options:
     type: list
     elements: dict
     suboptions:
-      profile:
-        description: The profile's name. V(default-global) covers every port that is bound to no other.
-        type: str
-        default: default-global
-      tx:
-        description: Whether to send pause frames.
-        type: raw
-      rx:
-        description: Whether to honour pause frames.
-        type: raw
-      cable_length:
-        description: Metres, from which the headroom is calculated.
-        type: raw
-      xoff_threshold:
-        description: Bytes at which pausing starts. Goes with C(xon_threshold) and C(port_buffer).
-        type: raw
-      xon_threshold:
-        description: Bytes at which pausing stops.
-        type: raw
-      port_buffer:
-        description: Bytes reserved on each port.
-        type: raw
+      profile: *profile
+      tx: *tx
+      rx: *rx
+      cable_length: *cable_length
+      xoff_threshold: *xoff_threshold
+      xon_threshold: *xon_threshold
+      port_buffer: *port_buffer
   remarks:
     description:
       - Rewriting markings on egress. From 5.4.
     type: list
     elements: dict
     suboptions:
-      profile:
-        description: The profile's name. V(default-global) covers every port that is bound to no other.
-        type: str
-        default: default-global
+      profile: *profile
       rewrite:
         description: V(l2), V(l3) or V(both).
         type: str
@@ -265,10 +236,7 @@ options:
     type: list
     elements: dict
     suboptions:
-      profile:
-        description: The profile's name. V(default-global) covers every port that is bound to no other.
-        type: str
-        default: default-global
+      profile: *profile
       port_max_rate:
         description: The port's limit.
         type: raw
@@ -280,10 +248,7 @@ options:
         type: list
         elements: dict
         suboptions:
-          traffic_class:
-            description: 0 to 7, or several, such as V(0,3).
-            type: raw
-            required: true
+          traffic_class: *traffic_class
           min_rate:
             description: The guaranteed rate.
             type: raw

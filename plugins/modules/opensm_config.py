@@ -12,7 +12,8 @@ description:
   - The installed opensm reads the new text first. Whatever it would ignore or misread is refused, as is an option
     that its command line overrides.
   - A running opensm is reloaded where that is enough. A restart, which a new file or a new routing engine needs,
-    happens only with O(allow_disruption).
+    happens only with O(allow_disruption). So does a change that can break traffic by itself, such as one of
+    C(max_op_vls), C(sm_key) or C(m_key).
 options:
   priority:
     description: From 0 to 15. The highest becomes master, displacing a running one; then the lowest port GUID.

@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
 from .._change.journal import OPEN
-from .._errors import FabricError, InvalidInput, Refused
+from .._errors import FabricError, Refused
 from .._io import System
 from .._values import clean
 from .._writer import run_change, run_change_info, run_rollback
+from .masking import unmask_record
 from .session import Session
-
-# What Ansible leaves of a password within a text, and of a text that is the password.
-_MASKS = re.compile(r"\*{8}|VALUE_SPECIFIED_IN_NO_LOG_PARAMETER")
 
 
 def roll_back(system: System, params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     session = Session(system, params)
     session.committer.force = params["force"]
-    _check_record_nodes(params["records"] or [], session.node.name)
+    if params["records"]:
+        records = [
+            unmask_record(record, f"records[{position}]", session.node.name, params["password"])
+            for position, record in enumerate(params["records"])
+        ]
+        params = {**params, "records": records}
     result: dict[str, Any] = {}
     with session.reporting(result):
         session.catch_up(check_mode)
@@ -32,13 +34,6 @@ def roll_back(system: System, params: Mapping[str, Any], check_mode: bool) -> di
             raise
         _save_restored(session, result, check_mode)
     return result
-
-
-def _check_record_nodes(records: list[Any], node: str) -> None:
-    for position, record in enumerate(records):
-        recorded = str(record.get("node", node))
-        if not re.fullmatch(".+".join(map(re.escape, _MASKS.split(recorded))), node):
-            raise InvalidInput(f"records[{position}] was recorded on {recorded}; roll it back there")
 
 
 def _refuse_if_busy(session: Session, params: Mapping[str, Any]) -> None:

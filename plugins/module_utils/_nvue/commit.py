@@ -51,7 +51,7 @@ class Committer(Guard):
                 self._follow(own)
             except Unsettled as error:
                 self._unsettled = Unsettled(f"{error}. Let it end, or force the rollback if it never will")
-                raise self._unsettled from error
+                raise self._unsettled from None
         return self._switch.running()
 
     def _own_revision(self) -> Revision | None:
@@ -167,7 +167,7 @@ class Committer(Guard):
             self._note(attempt, durable=forward)
             ended = self._apply(attempt, after)
         except Unsettled as error:
-            raise Unsettled(f"{error}. {self._prospect(attempt, after)}", **error.details) from error
+            raise Unsettled(f"{error}. {self._prospect(attempt, after)}", **error.details) from None
         except (FabricError, OSError):
             self._discard(attempt)
             raise

@@ -17,6 +17,7 @@ from .._writer import writer_options
 from .connection import APPLY_SPEC
 from .defaults import roce_mode
 from .derive import derive
+from .masking import mask_names
 from .model import OPTIONS
 from .planning import DELETED, MERGED, fulfil
 from .ranges import listed
@@ -64,15 +65,18 @@ def configure_profile(system: System, params: Mapping[str, Any], check_mode: boo
         session.committer.warnings += warnings
         return resources
 
+    def snapshot() -> Tree:
+        return mask_names(take_snapshot(session.switch, ("counters",)), params["password"])
+
     try:
         result = {**_converge(session, wished, MERGED, options), "not_applied": [], "persist_plan": []}
     except FabricError as error:
         if params["snapshot"]:
             with contextlib.suppress(FabricError):
-                error.details["snapshot"] = take_snapshot(session.switch, ("counters",))
+                error.details["snapshot"] = snapshot()
         raise
     if params["snapshot"]:
-        result["snapshot"] = take_snapshot(session.switch, ("counters",))
+        result["snapshot"] = snapshot()
     return result
 
 

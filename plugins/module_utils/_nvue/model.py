@@ -211,7 +211,7 @@ def qos_spec() -> dict[str, dict[str, Any]]:
             row = {"traffic_class": {"type": "raw", "required": True}, **_field_spec(feature.rows)}
             options["traffic_classes"] = {"type": "list", "elements": "dict", "options": row}
         if feature.named_by == "profile":
-            options["profile"] = {"type": "str", "default": "default-global"}
+            options["profile"] = {"type": "str", "default": "default-global", "aliases": ["name"]}
         elif feature.named_by:
             options["name"] = {"type": "raw", "required": True}
         shape = {"type": "list", "elements": "dict"} if feature.named_by else {"type": "dict"}

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 
 from .._errors import InvalidInput
-from .._values import clean, to_int, to_list
+from .._values import clean, some, to_int, to_list
 
 MAX_NAMES = 8192
 _SPAN = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
@@ -70,5 +70,4 @@ def natural(text: str) -> list[str]:
 
 
 def listed(names: Iterable[str], limit: int = 6) -> str:
-    ordered = sorted(set(names), key=natural)
-    return ", ".join(ordered[:limit]) + (f" and {len(ordered) - limit} more" if len(ordered) > limit else "")
+    return some(sorted(set(names), key=natural), limit)

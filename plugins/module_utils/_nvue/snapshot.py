@@ -11,6 +11,7 @@ from .._io import System
 from . import views
 from .connection import connect
 from .defaults import DEFAULT_MTU, GLOBAL, bonds_by_member, roce_mode
+from .masking import mask_names
 from .ranges import listed, natural, parse_interfaces
 from .switch import Switch
 from .tables import describe_config, not_verifiable
@@ -54,7 +55,7 @@ def gather_facts(system: System, params: Mapping[str, Any]) -> dict[str, Any]:
     unknown = set(only or ()) - set(snapshot["ports"])
     if unknown and "ports" not in snapshot["errors"]:
         raise InvalidInput(f"interfaces: this switch has no {listed(unknown)}; it has {listed(snapshot['ports'])}")
-    return {"changed": False, "ansible_facts": {"nvue_qos_snapshot": snapshot}}
+    return {"changed": False, "ansible_facts": {"nvue_qos_snapshot": mask_names(snapshot, params["password"])}}
 
 
 def take_snapshot(switch: Switch, subsets: Collection[str] = SUBSETS, only: Collection[str] | None = None) -> Tree:

@@ -60,7 +60,8 @@ def parse_wishes(options: Mapping[str, Any], prefix: str = "", deleting: bool = 
 
 
 def _add_entry(wishes: Wishes, feature: Feature, entry: object, where: str) -> None:
-    extra = ([feature.named_by] if feature.named_by else []) + (["traffic_classes"] if feature.rows else [])
+    naming = list(dict.fromkeys([feature.named_by, "name"])) if feature.named_by else []
+    extra = naming + (["traffic_classes"] if feature.rows else [])
     given = to_mapping(entry, where, [*extra, *_option_names(feature.fields)])
     body = _body(wishes, feature.fields, given, where)
     for position, item in enumerate(to_list(given.get("traffic_classes"))):
@@ -76,7 +77,7 @@ def _add_entry(wishes: Wishes, feature: Feature, entry: object, where: str) -> N
     elif feature.named_by == "name":
         paths = [("qos", feature.key, parse_pool(given.get("name"), f"{where}.name"))]
     elif feature.named_by:
-        profile = GLOBAL if given.get("profile") is None else given["profile"]
+        profile = next((given[key] for key in reversed(naming) if given.get(key) is not None), GLOBAL)
         paths = [("qos", feature.key, parse_name(profile, f"{where}.profile"))]
     else:
         paths = [("qos", feature.key)]

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Optional
 
-from .model import ADAPTER, FLAG_DEFAULTS, LIMITED, ROUTER, SWITCH, Member, Partition, Policy, Port, pkey_text, some
+from .._values import some
+from .model import ADAPTER, FLAG_DEFAULTS, LIMITED, ROUTER, SWITCH, Member, Partition, Policy, Port, pkey_text
 
 # Ports that neither file names, whether or not they are plugged in today.
 _UNNAMED = {ADAPTER: "unlisted adapters", SWITCH: "switches", ROUTER: "routers"}

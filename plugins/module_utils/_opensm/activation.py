@@ -7,9 +7,10 @@ from collections.abc import Sequence
 
 from .._errors import FabricError, Unsupported
 from .._io import System
+from .._values import some
 from .build import Build
 from .instances import Instance, read_if_present, reload, running_instances
-from .model import Policy, some
+from .model import Policy
 from .partitions_reader import partitions_in_effect
 from .ports import local_ports
 from .subnet import MASTER, STANDBY, Manager, Subnet, await_tables
@@ -41,23 +42,27 @@ def restart(system: System, build: Build, units: Sequence[str]) -> None:
 
 
 def await_start(system: System, build: Build, units: Sequence[str]) -> None:
-    """opensm's exit status says nothing, so wait until it answers. Without `units`, any instance will do."""
+    """opensm's exit status says nothing, so wait until it answers. Without `units`, any one with a link will do."""
 
     def started() -> bool:
-        up = set()
-        for instance in running_instances(system, build):
-            state = own_state(system, instance)
-            # One whose `guid` is no port of this host has none, and is about to exit.
-            uncabled = not instance.port.can_host_sm if instance.port else not local_ports(system)
-            if uncabled or (state and state.state in (MASTER, STANDBY)):
-                up.add(instance.unit)
-        return bool(up) and up.issuperset(units)
+        instances = running_instances(system, build)
+        states = ((instance.unit, own_state(system, instance)) for instance in instances)
+        elected = {unit for unit, state in states if state and state.state in (MASTER, STANDBY)}
+        idle = {instance.unit for instance in instances if _has_no_subnet(system, instance)}
+        return (elected | idle).issuperset(units) if units else bool(elected)
 
     if not system.wait_until(started, SETTLE_SECONDS, interval=0.5):
         raise FabricError(
             f"{', '.join(units) or 'opensm'} is neither master nor standby {SETTLE_SECONDS} s after its start; "
             "see its log in /var/log and `journalctl -u 'opensm*'`"
         )
+
+
+def _has_no_subnet(system: System, instance: Instance) -> bool:
+    if instance.port:
+        return not instance.port.can_host_sm
+    # Debian starts one for each port, Ethernet too. A `guid` in the file that is no port's makes opensm exit.
+    return "guid" in instance.overrides or not local_ports(system)
 
 
 def reload_and_await_read(system: System, instances: Sequence[Instance], path: str) -> None:

@@ -21,6 +21,17 @@ _RELOADABLE = re.compile(
     r"|babbling_port_policy|drop_event_subscriptions|(ipoib_mcgroup_creation|mcgroup_join)_validation"
     r"|fsync_high_avail_files|enable_quirks|no_clients_rereg|consolidate_ipv6_snm_req"
 )
+# A reload is enough for these, but it is not harmless.
+HARM_OF_CHANGING = {
+    "max_op_vls": "takes down every link whose number of virtual lanes changes",
+    "disable_multicast": "can cut off IPoIB",
+    "reassign_lids": "can give ports new LIDs",
+    "sm_inactive": "can leave the subnet without a master",
+    "ignore_other_sm": "can leave the subnet with two masters",
+    "sm_key": "leaves the subnet with two masters while their keys differ",
+    "m_key": "can lock other managers and tools out of the ports",
+    "m_key_protection_level": "can lock other managers and tools out of the ports",
+}
 
 
 def decode(data: bytes | None) -> str:

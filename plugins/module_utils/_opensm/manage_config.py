@@ -12,13 +12,13 @@ from .._change.plan import Plan
 from .._change.setting import Key, Want
 from .._errors import FabricError, InvalidInput, Refused
 from .._io import System
+from .._values import some
 from . import activation
 from .build import Build, Loaded
 from .config_file import SECRET_OPTIONS, decode, edit_options, number, read_options, same_value
 from .config_input import parse_options
 from .instances import Instance, choose_file, read_if_present, refuse_unless_restartable, running_instances
 from .key_store import KeyStore
-from .model import some
 from .partitions_reader import Rejected, read_partitions
 from .settings import Config, content
 from .subnet import MASTER
@@ -50,8 +50,9 @@ def manage_config(node: Node, params: Mapping[str, Any], options: Options) -> di
         step = plan.steps[0]
         if content(step.before) != content(current):
             raise Refused(f"{path} was edited while this ran; run it again. Nothing was changed")
-        if step.disruptive:
-            refuse_unless_restartable(users, step.reason)
+        restart = setting.restart_reason(content(step.before), content(step.after))
+        if restart:
+            refuse_unless_restartable(users, restart)
         for instance in users:
             activation.require_diagnostics(system)
             try:
@@ -61,7 +62,7 @@ def manage_config(node: Node, params: Mapping[str, Any], options: Options) -> di
                 if not options.check_mode:
                     raise
                 warnings.append(str(error))
-        action["action"] = "restart" if step.disruptive else "reload" if users else "none"
+        action["action"] = "none" if not users else "restart" if restart else "reload"
 
     def verify() -> None:
         if "sm_priority" in wanted:

@@ -12,6 +12,7 @@ from .._change.plan import Plan
 from .._change.setting import Want
 from .._errors import Refused, Unsupported
 from .._io import System
+from .._values import some
 from . import activation
 from .instances import (
     Instance,
@@ -22,7 +23,7 @@ from .instances import (
     reload,
     running_instances,
 )
-from .model import SWITCH, Partition, Policy, Port, some
+from .model import SWITCH, Partition, Policy, Port
 from .partitions_input import parse_partitions
 from .partitions_reader import Rejected, read_partitions
 from .partitions_writer import render_partitions

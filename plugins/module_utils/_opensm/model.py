@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -120,10 +120,3 @@ class Policy:
 def _last_mentions(partition: Partition) -> dict[str, tuple[int, Member]]:
     built_in = [Member(ALL, LIMITED), Member(SELF, FULL)] if partition.pkey == DEFAULT_PKEY else []
     return {member.member: (rank, member) for rank, member in enumerate([*built_in, *partition.members])}
-
-
-def some(names: Iterable[str], limit: int = 6) -> str:
-    """A list short enough for a message."""
-    listed = list(names)
-    more = f" and {len(listed) - limit} more" if len(listed) > limit else ""
-    return ", ".join(listed[:limit]) + more

@@ -106,13 +106,17 @@ class _Reader:
         self._unpredictable = False
         self._line = 0
         self._line_was_cut = False
+        self._unreadable_start: str | None = None
 
     def read(self, data: bytes) -> Reading:
+        if re.match(rb"\xef\xbb\xbf[ \t]*[#\r\n]|\xff\xfe|\xfe\xff", data):
+            self._unreadable_start = "the file starts with a byte order mark; save it as UTF-8 without one"
         for line, was_cut in self._buffer.load(data):
             self._line, self._line_was_cut = line, was_cut
             self._read_line()
         if not self._partitions:
-            raise Rejected(None, "the file defines no partition; give it at least the default one")
+            advice = "save it with LF line endings" if re.search(rb"\r[^\n]", data) else "give it the default one"
+            raise Rejected(None, f"the file defines no partition; {advice}")
         for pkey, members in self._members.items():
             self._partitions[pkey].members = list(members.values())
         partitions = list(self._partitions.values())
@@ -325,7 +329,9 @@ class _Reader:
         self._reject(f"{text.strip()[:80]!r} has no `:`; keep a partition's name, flags and `:` on one line")
 
     def _reject(self, reason: str) -> NoReturn:
-        if self._buffer.read_leftovers:
+        if self._line == 1 and self._unreadable_start:
+            reason = self._unreadable_start
+        elif self._buffer.read_leftovers:
             reason = "after this `;` opensm trips over leftovers of earlier lines; put the `;` right after a member"
         elif self._line_was_cut:
             reason = f"the line is longer than the {LONGEST_LINE} bytes that opensm reads at once; split it"

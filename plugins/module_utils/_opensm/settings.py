@@ -14,13 +14,14 @@ from .._change.files import File, file_bytes, file_value
 from .._change.setting import Setting
 from .._errors import FabricError
 from .._io import System
+from .._values import some
 from . import activation
 from .access import AccessChange, compare_access
 from .build import Build
-from .config_file import decode, edit_options, encode, read_options, reloadable, same_value
+from .config_file import HARM_OF_CHANGING, decode, edit_options, encode, read_options, reloadable, same_value
 from .instances import Instance, read_if_present, reload, running_instances
 from .key_store import KeyStore
-from .model import Port, some
+from .model import Port
 from .partitions_reader import partitions_in_effect
 
 Value = Mapping[str, Any]
@@ -142,8 +143,11 @@ class Config(_DaemonFile):
         return f"opensm reads {some(fixed)} only when it starts" if fixed else None
 
     def disruptive(self, target: str, before: Any, after: Any) -> str | None:
-        reason = self.restart_reason(content(before), content(after))
-        return f"{reason}, so it is restarted" if reason and self.users(target) else None
+        old, new = content(before), content(after)
+        restart, changed = self.restart_reason(old, new), self.changed_options(old, new)
+        harms = [f"{restart}, so it is restarted"] if restart else []
+        harms += [f"changing {name} {harm}" for name, harm in HARM_OF_CHANGING.items() if name in changed]
+        return "; ".join(harms) if harms and self.users(target) else None
 
     def write(self, target: str, value: Any) -> None:
         before, after, mode = content(self._read_file(target)), content(value), (value or {}).get("mode", "0644")

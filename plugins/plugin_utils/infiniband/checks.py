@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...module_utils._opensm.access import compare_access
-from ...module_utils._opensm.model import Partition, open_fabric, some
+from ...module_utils._opensm.model import Partition, open_fabric
 from ...module_utils._opensm.subnet import FabricPort, Mismatch, intended_master, mismatches
+from ...module_utils._values import some
 from ..audit.rule import INFO, UNKNOWN, Hit
 from .subnets import SubnetView
 

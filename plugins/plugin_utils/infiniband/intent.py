@@ -9,10 +9,9 @@ from typing import Any, Callable
 from ...module_utils._errors import InvalidInput
 from ...module_utils._opensm.config_file import number
 from ...module_utils._opensm.config_input import NAMED_OPTIONS
-from ...module_utils._opensm.model import some
 from ...module_utils._opensm.partitions_input import parse_partitions
 from ...module_utils._opensm.subnet import intended_master
-from ...module_utils._values import clean, to_bool, to_int
+from ...module_utils._values import clean, some, to_bool, to_int
 from ..inventory import Variables, flag
 from . import checks
 from .members import Members

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Callable
 
 from ...module_utils._errors import InvalidInput
-from ...module_utils._opensm.model import ADAPTER, some
+from ...module_utils._opensm.model import ADAPTER
 from ...module_utils._opensm.partitions_input import MEMBERSHIPS, parse_guids, parse_member
 from ...module_utils._opensm.subnet import FabricPort
-from ...module_utils._values import clean, to_list
+from ...module_utils._values import clean, some, to_list
 from ..inventory import Variables
 
 
@@ -54,7 +54,15 @@ class Members:
                         f"{other_name}; name its host in the one that is meant"
                     )
             resolved[membership].append(member)
+        if partition.get("members") is not None:
+            listed = to_list(partition["members"])
+            resolved["members"] = [entry for item in listed for entry in self._entries(item, f"{where}.members")]
         return resolved
+
+    def _entries(self, item: object, where: str) -> list[dict[str, Any]]:
+        """One entry of an adopted file's `members`, in which order decides, as one for each port."""
+        entry = item if isinstance(item, Mapping) else {"member": item}
+        return [{**entry, "member": member} for member in self._expand(entry.get("member"), where)[1]]
 
     def _expand(self, item: object, where: str) -> tuple[frozenset[str], list[str]]:
         """A GUID is more particular than a host, and a host than a group, which the sets reflect."""

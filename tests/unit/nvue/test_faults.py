@@ -252,6 +252,17 @@ def test_the_password_cumulus_does_not_break_cumulus_leaf1(build, tmp_path):
     assert rig.live() == {}
 
 
+def test_records_of_a_profile_named_after_the_password_are_undone_or_refused(build):
+    rig = build("https", password="cumulus")
+    rig.connection.update(username="alice")
+    wish = {"mappings": [{"profile": "cumulus", "trust": "l3"}], "interfaces": [{"name": "swp1", "mapping": "cumulus"}]}
+    records = rig.qos(**wish)["rollback"]
+    assert records[0]["target"] == "qos/mapping/********/trust"
+    assert "by change_id" in rig.rollback(None, records=records, transport="cli", password=None, fails=True)["msg"]
+    rig.rollback(None, records=records)
+    assert rig.live() == {}
+
+
 def test_a_journal_holds_no_secret_and_stays_in_its_folder(build, tmp_path):
     rig = build("https", config={"system": {"message": {"pre-login": "private words"}}})
     rig.qos(roce={}, node="../leaf1", journal_dir="/journals", **TIMED)

@@ -209,3 +209,10 @@ def test_records_reach_only_qos_and_mtu_on_their_own_switch(build):
     assert "not a QoS or MTU key" in rig.rollback(None, records=[stray], fails=True)["msg"]
     assert "recorded on leaf2" in rig.rollback(None, records=[{**record, "node": "leaf2"}], fails=True)["msg"]
     assert rig.live() == LOSSLESS
+
+
+def test_a_profile_can_be_given_as_name(build):
+    rig = build()
+    rig.qos(mappings=[{"name": "edge", "trust": "port"}])
+    rig.profile(settings={"mappings": [{"name": "core", "trust": "l3"}]})
+    assert rig.live()["qos"]["mapping"] == {"edge": {"trust": "port"}, "core": {"trust": "l3"}}

@@ -6,6 +6,9 @@ import shutil
 
 import pytest
 
+from ansible_collections.rdmaops.fabric.plugins.module_utils._errors import FabricError
+from ansible_collections.rdmaops.fabric.plugins.module_utils._opensm import activation
+from ansible_collections.rdmaops.fabric.plugins.module_utils._opensm.build import Build
 from lab.ib.fabric import Fabric
 from lab.ib.site import wait_for
 from tests.support.infiniband import GUID, needs_opensm, pid_of
@@ -178,3 +181,27 @@ def test_opensm_is_stopped_on_a_host_with_only_ethernet(make_fabric):
     assert fabric.state_of("sm1") is None and sm1.check(["systemctl", "is-enabled", "opensm.service"]) == "disabled\n"
     succeed(sm1, "roce_rollback", {"records": stopped["rollback"]})
     wait_for(lambda: fabric.state_of("sm1") == "MASTER", "opensm to run again")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "harm"),
+    [({"options": {"max_op_vls": 1}}, "takes down every link"), ({"keys": {"sm_key": KEY}}, "two masters")],
+)
+def test_a_reload_that_can_break_traffic_needs_consent(make_fabric, arguments, harm):
+    fabric = make_fabric(config="# site\n", managers=["sm1"])
+    sm1 = fabric.system("sm1")
+    assert harm in fail(sm1, "opensm_config", arguments)["msg"]
+    assert fabric.file("sm1", "opensm.conf").read_text() == "# site\n"
+    assert succeed(sm1, "opensm_config", {**arguments, "allow_disruption": True}, check=True)["action"] == "reload"
+
+
+def test_debians_instance_on_an_ethernet_port_is_neither_awaited_nor_enough(make_fabric, impatient):
+    fabric = make_fabric(managers=["sm1"])
+    sm1, pid, unit = fabric.system("sm1"), pid_of(fabric, "sm1"), "opensm@0x0202c9fffe000001.service"
+    other = shutil.copytree(fabric.file("sm1", f"/proc/{pid}"), fabric.file("sm1", "/proc/1"), symlinks=True)
+    (other / "cmdline").write_text("opensm\0--guid\0" + "0x0202c9fffe000001\0")
+    (other / "cgroup").write_text(f"0::/system.slice/{unit}\n")
+    activation.await_start(sm1, Build(sm1), [f"opensm@{GUID['sm1']}.service", unit])
+    fabric.stop_manager("sm1")
+    with pytest.raises(FabricError, match="neither master nor standby"):
+        activation.await_start(sm1, Build(sm1), [])

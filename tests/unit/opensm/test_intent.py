@@ -38,6 +38,12 @@ def test_hosts_groups_guids_and_keywords():
     assert (resolved["full"], resolved["limited"]) == ([NAS, OFF, "SELF"], [G1, G1B, G2, "ALL"])
 
 
+def test_names_can_be_added_to_an_adopted_partition():
+    resolved = members(members=["ALL", {"member": "gpu", "membership": "full"}, {"member": G1B}])["members"]
+    full = [{"member": guid, "membership": "full"} for guid in (G1, G1B, G2)]
+    assert resolved == [{"member": "ALL"}, *full, {"member": G1B}]
+
+
 @pytest.mark.parametrize(("full", "expected"), [("nas", [NAS]), ("gpu", [G1, G1B, G2]), (G1B, [G1B])])
 def test_the_more_particular_mention_wins(full, expected):
     assert members(full=[full], limited=["cluster"])["full"] == expected

@@ -36,8 +36,11 @@ def test_the_filter_gives_partitions_as_data():
     ("text", "message"),
     [
         ("", "defines no partition"),
+        ("# site\r" + DEFAULT.replace("\n", "\r"), "LF line endings"),
         ("# nothing\n", "defines no partition"),
         (DEFAULT.replace("\n", "\r\n"), "line 1: .*LF line endings"),
+        ("\ufeff# site\n" + DEFAULT, "line 1: .*byte order mark"),
+        (DEFAULT.encode("utf-16"), "line 1: .*byte order mark"),
         (DEFAULT + "a=1 : ALL;;\n", "line 2: .*too many"),
         (DEFAULT + "a=1 : ALL\nb=2 : ALL;\n", "line 3: .*line 2 may lack its `;`"),
         (DEFAULT + "a=1\n: ALL;\n", "line 2: .*no `:`"),

@@ -8,7 +8,7 @@ from typing import Callable
 
 from ....module_utils._opensm.config_file import number
 from ....module_utils._opensm.log import RECENT_SECONDS
-from ....module_utils._opensm.model import some
+from ....module_utils._values import some
 from ...infiniband import checks
 from ...infiniband.subnets import Installation, Snapshot, SubnetView, join_subnets
 from ..fabric import Fabric
