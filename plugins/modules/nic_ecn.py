@@ -56,12 +56,14 @@ extends_documentation_fragment:
 
 EXAMPLES = r"""
 - name: Mark CNPs for the switches' strict class
+  become: true
   rdmaops.fabric.nic_ecn:
     devices: all
     cnp_dscp: 48
     cnp_priority: 6
 
 - name: Recover faster after congestion
+  become: true
   rdmaops.fabric.nic_ecn:
     devices: ["mlx5_*"]
     dcqcn: {rp_ai_rate: 50, rp_time_reset: 100}

@@ -26,6 +26,7 @@ extends_documentation_fragment:
 
 EXAMPLES = r"""
 - name: Trust DSCP from power-on, with ECN on every priority
+  become: true
   rdmaops.fabric.nic_firmware:
     devices: ["mlx5_*"]
     values:

@@ -22,11 +22,13 @@ options:
   dscp_map:
     description:
       - DSCP to priority, merged into the entries that exist. A null priority removes an entry.
+      - A mapping, a list of pairs, or text such as V(26:3,48:6).
       - Any entry turns DSCP trust on.
     type: raw
   pfc:
     description:
       - The lossless priorities, such as V([3]). V([]) turns PFC off. A mask of eight 0s and 1s works too.
+      - So does a mapping of priorities to true or false, in which a priority that is left out is off.
       - Turning PFC on turns global pause off.
     type: raw
   pause:
@@ -37,6 +39,7 @@ options:
       - A mapping with any of C(prio_tc) (each priority's class), C(tsa) (each class's V(strict), V(ets), V(vendor)
         or V(cbs)) and C(bandwidth) (each class's share in percent).
       - Each is a list of eight, or a mapping of the positions to change. The shares of V(ets) classes must total 100.
+      - The names that C(dcb) and C(mlnx_qos) use, such as C(tc_bw), work here and in O(buffers).
     type: raw
   buffers:
     description:
@@ -65,14 +68,17 @@ extends_documentation_fragment:
 
 EXAMPLES = r"""
 - name: Make priority 3 lossless
+  become: true
   rdmaops.fabric.nic_qos:
     devices: ["mlx5_*"]
     trust: dscp
     dscp_map: {26: 3, 48: 6}
     pfc: [3]
     allow_disruption: true
+    allow_irreversible: true  # mlx5 hides its first DSCP map
 
 - name: Give RoCE 80 percent under load, and send CNPs first
+  become: true
   rdmaops.fabric.nic_qos:
     devices: [eth1]
     ets:

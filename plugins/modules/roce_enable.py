@@ -27,6 +27,7 @@ extends_documentation_fragment:
 
 EXAMPLES = r"""
 - name: Turn RoCE on
+  become: true
   rdmaops.fabric.roce_enable:
     devices: [eth1]
     allow_disruption: true

@@ -32,11 +32,13 @@ extends_documentation_fragment:
 
 EXAMPLES = r"""
 - name: Mark all verbs traffic with DSCP 26
+  become: true
   rdmaops.fabric.roce_traffic_class:
     devices: ["mlx5_*"]
     dscp: 26
 
 - name: Let programs choose again
+  become: true
   rdmaops.fabric.roce_traffic_class:
     devices: all
     state: absent

@@ -112,7 +112,7 @@ def show_roce(machine: Machine, link: Model) -> None:
             continue
         if family(link) == "ice":
             machine.register(name)
-            device["present"] = hw["roce"] or hw["iwarp"]
+            device.update(present=hw["roce"] or hw["iwarp"], iwarp=hw["iwarp"])
         for port in device["ports"].values():
             if not hw["roce"]:
                 port["gids"] = {}

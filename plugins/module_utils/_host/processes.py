@@ -8,7 +8,7 @@ from typing import Any
 
 from .._errors import FabricError
 from .._io import System
-from .sysfs import attribute
+from .sysfs import attribute, entries
 
 SERVICES = ("lldpad", "lldpd", "opensm")
 # A job inherits the limit of whatever launches it, and limits.conf never applies to these.
@@ -17,7 +17,7 @@ _LAUNCHERS = ("slurmd", "containerd", "dockerd", "crio", "pbs_mom")
 
 def running_programs(system: System) -> dict[str, str]:
     """Each program's name, with one of its process ids."""
-    pids = (name for name in system.listdir("/proc") if name.isdigit())
+    pids = (name for name in entries(system, "/proc", ordered=False) if name.isdigit())
     return {attribute(system, f"/proc/{pid}/comm") or "": pid for pid in pids}
 
 

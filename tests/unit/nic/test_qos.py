@@ -39,6 +39,12 @@ BUFFERS = {"prio_buffer": {3: 1}, "sizes": {0: 100000, 1: 131000}}
         ({"cable_length": 1000}, "from 1 to 999"),
         ({"cable_length": 0}, "would ignore 0"),
         ({"pfc": [8]}, "8 is out of range"),
+        ({"pfc": ""}, "or [] for none"),
+        ({"pfc": {}}, "or [] for none"),
+        ({"pfc": {3: False}}, "or [] for none"),
+        ({"dscp_map": "26:3,26:4"}, "given twice"),
+        ({"dscp_map": [26, 3]}, "not a mapping"),
+        ({"ets": {"tsa": {0: "ets"}, "tc_tsa": {0: "strict"}}}, "the same array"),
         ({"pfc": True}, "not a whole number"),
         ({"pfc": [3], "pause": True}, "exclude each other"),
         ({"ets": {**ETS, "bandwidth": [20, 60] + [0] * 6}}, "total 80"),
@@ -62,6 +68,34 @@ def test_what_a_driver_would_mask_or_ignore_is_refused_before_any_write(make_hos
 
 def test_no_option_is_an_error(make_host):
     assert "nothing to set" in refused(make_host(), "nic_qos")
+
+
+@pytest.mark.parametrize(
+    ("typed", "plain"),
+    [
+        *(
+            ({"dscp_map": table}, {"dscp_map": {26: 4, 48: 5}})
+            for table in (
+                "26:4,48:5",
+                "26=4 48: 5",
+                '{"26": 4, 48: 5}',
+                [[26, 4], "48:5"],
+                [{"dscp": 26, "priority": 4}, {48: 5}],
+            )
+        ),
+        *(
+            ({"pfc": pfc}, {"pfc": [3, 4]})
+            for pfc in ("3 4", "[3, 4]", "all:off 3:on 4:on", {3: True, "4": "on"}, [n in (3, 4) for n in range(8)])
+        ),
+        ({"ets": {"prio-tc": "0 0 0 1 0 0 2 0", "tc_tsa": ETS["tsa"], "tc_bw": "0:20 1:80"}}, {"ets": ETS}),
+        ({"buffers": {"prio2buffer": "3:1", "buffer_size": BUFFERS["sizes"]}}, {"buffers": BUFFERS}),
+        ({"cable_length": "30 m"}, {"cable_length": 30}),
+    ],
+)
+def test_the_forms_of_dcb_mlnx_qos_and_the_command_line_mean_the_same(make_host, typed, plain):
+    host = make_host()
+    plan = run(host, "nic_qos", check=True, **plain)["plan"]
+    assert plan and run(host, "nic_qos", check=True, **typed)["plan"] == plan
 
 
 @pytest.mark.parametrize("pfc", [3, "3", [3], ["3"], "0,0,0,1,0,0,0,0", [0, 0, 0, 1, 0, 0, 0, 0], " 3\r\n"])

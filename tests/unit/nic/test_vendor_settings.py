@@ -4,7 +4,7 @@ import pytest
 
 from ansible_collections.rdmaops.fabric.plugins.module_utils._host.nic.firmware import parse_rows
 from lab.sim import models
-from lab.sim.nic.hardware import congestion
+from lab.sim.nic.hardware import congestion, show_roce
 from tests.support.modules import fail
 from tests.unit.nic.support import CONSENT, DISRUPT, ETS, by_hand, hardware, hw, refused, roll_back, run, stack
 
@@ -224,3 +224,22 @@ def test_published_mlxconfig_output(reference):
     assert rows["e-query-head"]["MEMIC_SIZE_LIMIT"][:2] == (1, 1)
     assert rows["e-query-rows"]["CRYPTO_POLICY"][:2] == (0, 1)
     assert rows["query-dcqcn-rows"]["CNP_DSCP_P1"][:2] == (None, 48)
+
+
+@pytest.mark.parametrize(
+    ("driver", "args", "hint"),
+    [("mlx5_ofed", {"enabled": True}, "give priorities instead"), ("bnxt_en", {"priorities": [3]}, "give enabled")],
+)
+def test_the_other_vendors_way_of_turning_ecn_on_is_pointed_out(make_host, driver, args, hint):
+    assert hint in refused(make_host(driver), "nic_ecn", **args)
+
+
+def test_a_profile_takes_an_e810_out_of_iwarp_only_when_told_to(make_host):
+    host = make_host("ice")
+    with host.edit() as model:
+        hw(host).update(roce=False, iwarp=True)
+        show_roce(host.machine, model["netdevs"]["eth1"])
+    assert "until roce_enable switches it" in refused(host, "roce_host_profile", **CONSENT)
+    assert run(host, "roce_enable", check=True, devices="irdma0")["changed"]
+    run(host, "roce_host_profile", settings={"roce_enable": True}, **CONSENT)
+    assert (hw(host)["roce"], hw(host)["iwarp"], hw(host)["pfc"]) == (True, False, [3])

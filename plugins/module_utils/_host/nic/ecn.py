@@ -114,6 +114,8 @@ _WHY_NONE = {
     "ice": "has no congestion control interface; the inbox irdma keeps DCQCN off, so install Intel's",
 }
 _INSTEAD = {
+    ("mlx5", "enabled"): "; mlx5 switches ECN per priority, so give priorities instead",
+    **{(family, side): "; give enabled instead" for family in ("bnxt", "ice") for side in PER_PRIORITY},
     ("mlx5", "np_priorities"): "; the inbox driver follows ROCE_CC_PRIO_MASK, which nic_firmware sets",
     ("mlx5", "rp_priorities"): "; the inbox driver follows ROCE_CC_PRIO_MASK, which nic_firmware sets",
 }

@@ -11,8 +11,9 @@ from ..._change.setting import Setting, Want
 from ..._errors import FabricError, InvalidInput, Unsupported
 from ..._io import System
 from ..._values import clean, to_bool, to_int
+from ..ports import PCI_ADDRESS
 from .drivers import FIRMWARE
-from .netdev import PCI_ADDRESS, vendor_tool
+from .netdev import vendor_tool
 
 _TOOL_SECONDS = 180
 _NAME = r"[A-Z][A-Z0-9_]*"

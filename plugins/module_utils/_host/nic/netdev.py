@@ -12,11 +12,10 @@ from ..._change.setting import Key, Setting
 from ..._errors import FabricError, InvalidInput, Unsupported
 from ..._io import System
 from ..gids import read_gids
-from ..ports import Port, list_ports, physical_netdevs, read_nic
-from ..sysfs import NET, attribute, entries, link_name
+from ..ports import Port, bond_of, list_ports, physical_netdevs, read_nic, upper_netdevs
+from ..sysfs import NET, attribute
 from .drivers import BY_NAME, FLOW_CONTROL, GENERIC, MLX5
 
-PCI_ADDRESS = r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]"
 # How long a link and its GIDs may take to come back. 400G optics can train for most of a minute.
 RETURN_SECONDS = 90
 # The carrier drops a moment after the write that bounces it has returned. mlx5's queue rebuilds leave it up.
@@ -43,16 +42,13 @@ class Netdev:
 
     @cached_property
     def bond(self) -> str | None:
-        master = link_name(self.system, f"{self.path}/master")
-        return master if master and self.system.exists(f"{NET}/{master}/bonding") else None
+        return bond_of(self.system, self.name)
 
     def members(self) -> list[str]:
         return (attribute(self.system, f"{self.path}/bonding/slaves") or "").split()
 
     def uppers(self) -> list[str]:
-        """What sits on this interface, each after whatever it sits on."""
-        names = [name[len("upper_") :] for name in entries(self.system, self.path) if name.startswith("upper_")]
-        return [name for upper in names for name in (upper, *Netdev(self.system, upper).uppers())]
+        return upper_netdevs(self.system, self.name)
 
     def has_carrier(self) -> bool:
         return attribute(self.system, f"{self.path}/carrier") == "1"

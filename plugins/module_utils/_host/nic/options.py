@@ -7,10 +7,11 @@ from typing import Any, Callable
 
 from ..._errors import InvalidInput
 from ..._profile import parse_dscp, parse_priority
-from ..._values import clean, to_bool, to_choice, to_int, to_list, to_mapping
+from ..._values import clean, to_bool, to_choice, to_int, to_mapping
 from .drivers import BUFFERS, CABLE_LENGTH, DCBX, DSCP, ECN, ETS, FLOW_CONTROL, MTU
 from .ecn import DCQCN, PER_PRIORITY
 from .registers import ACCL_FIELDS
+from .shapes import items_of, pairs_of, unquoted
 
 Wishes = dict[str, Any]
 
@@ -35,20 +36,38 @@ _ECN_VALUES: dict[str, Callable[[object, str], Any]] = {
 }
 ECN_OPTIONS = ("priorities", *PER_PRIORITY, *_ECN_VALUES, "dcqcn")
 _DCBX_OWNERS = {"host": "host", "os": "host", "firmware": "firmware", "fw": "firmware"}
+# What dcb and mlnx_qos call the same arrays.
+_ARRAY_NAMES = {
+    **dict.fromkeys(("prio-tc", "prio2tc"), "prio_tc"),
+    **dict.fromkeys(("tc_tsa", "tc-tsa"), "tsa"),
+    **dict.fromkeys(("tc_bw", "tc-bw", "tcbw"), "bandwidth"),
+    **dict.fromkeys(("prio-buffer", "prio2buffer"), "prio_buffer"),
+    **dict.fromkeys(("buffer_size", "buffer-size"), "sizes"),
+}
 _LARGEST_BUFFER = 2**32 - 1
 
 
 def given(options: object, name: str, known: Any) -> dict[str, Any]:
-    return {key: value for key, value in to_mapping(options, name, known).items() if value is not None}
+    return {key: value for key, value in to_mapping(unquoted(options), name, known).items() if value is not None}
 
 
 def parse_priorities(value: object, name: str) -> list[int]:
-    """From [3], 3, "3,4", none, or mlnx_qos's mask of eight flags."""
+    """From [3], 3, "3,4", none, {3: true}, or mlnx_qos's mask of eight flags."""
     if value is False or clean(value).lower() in ("none", "off", "[]"):
         return []
     if clean(value).lower() == "all":
         return list(range(8))
-    numbers = [parse_priority(item, name) for item in to_list(value)]
+    items, switches = items_of(value), pairs_of(value)
+    if switches:
+        # dcb's `all:off 3:on` means the same, as a priority that is not named is off.
+        numbers = sorted({parse_priority(key, name) for key, on in switches if to_bool(on, name)})
+    elif len(items) == 8 and all(isinstance(item, bool) for item in items):
+        numbers = [int(item) for item in items]
+    else:
+        numbers = [parse_priority(item, name) for item in items if switches is None]
+    if not numbers and value not in ([], ()):
+        # An empty variable must not turn PFC off.
+        raise InvalidInput(f"{name}: {value!r} names no priority to turn on; give some, or [] for none")
     if len(numbers) == 8 and set(numbers) <= {0, 1}:
         return [priority for priority, flag in enumerate(numbers) if flag]
     return sorted(set(numbers))
@@ -56,16 +75,23 @@ def parse_priorities(value: object, name: str) -> list[int]:
 
 def _array(value: object, name: str, parse: Callable[[object, str], Any]) -> list[Any]:
     """Eight items, from a list of eight or a mapping by position. None stands for one that is left alone."""
-    if isinstance(value, Mapping):
-        items = {to_int(position, f"{name} (key)", 0, 7): item for position, item in value.items()}
+    pairs = pairs_of(value)
+    if pairs or isinstance(value, Mapping):
+        items = {to_int(position, f"{name} (key)", 0, 7): item for position, item in pairs or ()}
     else:
-        items = dict(enumerate(to_list(value)))
+        items = dict(enumerate(items_of(value)))
         if len(items) != 8:
             raise InvalidInput(f"{name}: {value!r} has {len(items)} items; give 8, or a mapping such as {{3: 1}}")
     return [None if items.get(index) is None else parse(items[index], f"{name}[{index}]") for index in range(8)]
 
 
 def _arrays(value: object, name: str, parsers: Mapping[str, Callable[[object, str], Any]]) -> dict[str, list[Any]]:
+    value = unquoted(value)
+    if isinstance(value, Mapping):
+        renamed = {_ARRAY_NAMES.get(key, key): items for key, items in value.items()}
+        if len(renamed) < len(value):
+            raise InvalidInput(f"{name}: two of {', '.join(map(str, value))} name the same array; keep one")
+        value = renamed
     return {key: _array(items, f"{name}.{key}", parsers[key]) for key, items in given(value, name, parsers).items()}
 
 
@@ -88,9 +114,10 @@ def _ets(value: object, name: str) -> dict[str, list[Any]]:
 def _dscp(options: Mapping[str, Any], prefix: str) -> dict[str, Any]:
     wish: dict[str, Any] = {"map": {}}
     table = options.get("dscp_map", {})
-    if not isinstance(table, Mapping):
+    pairs = pairs_of(table, ("dscp", "priority"))
+    if pairs is None:
         raise InvalidInput(f"{prefix}dscp_map: {table!r} is not a mapping; write it like {{26: 3, 48: 6}}")
-    for key, item in table.items():
+    for key, item in pairs:
         dscp = str(parse_dscp(key, f"{prefix}dscp_map"))
         priority = None if item is None else parse_priority(item, f"{prefix}dscp_map[{dscp}]")
         if wish["map"].setdefault(dscp, priority) != priority:
@@ -110,12 +137,16 @@ def _flow_control(options: Mapping[str, Any], prefix: str) -> dict[str, Any]:
     if "pfc" in options:
         wish["pfc"] = parse_priorities(options["pfc"], f"{prefix}pfc")
     if "pause" in options:
-        pause, name = options["pause"], f"{prefix}pause"
+        pause, name = unquoted(options["pause"]), f"{prefix}pause"
         sides = given(pause, name, ("rx", "tx")) if isinstance(pause, Mapping) else {"rx": pause, "tx": pause}
         wish["pause"] = {side: to_bool(on, name) for side, on in sides.items()}
         if wish.get("pfc") and any(wish["pause"].values()):
             raise InvalidInput(f"{name}: global pause and PFC exclude each other; turn pause off, or give pfc: []")
     return wish
+
+
+def _without_unit(metres: object) -> object:
+    return clean(metres).removesuffix("m") if isinstance(metres, str) else metres
 
 
 def parse_qos(options: Mapping[str, Any], prefix: str = "") -> Wishes:
@@ -126,7 +157,7 @@ def parse_qos(options: Mapping[str, Any], prefix: str = "") -> Wishes:
         FLOW_CONTROL: lambda: _flow_control(options, prefix),
         ETS: lambda: _ets(options["ets"], f"{prefix}ets"),
         BUFFERS: lambda: _arrays(options["buffers"], f"{prefix}buffers", buffers),
-        CABLE_LENGTH: lambda: to_int(options["cable_length"], f"{prefix}cable_length", 0, 65535),
+        CABLE_LENGTH: lambda: to_int(_without_unit(options["cable_length"]), f"{prefix}cable_length", 0, 65535),
         DCBX: lambda: _DCBX_OWNERS[to_choice(options["dcbx"], f"{prefix}dcbx", _DCBX_OWNERS)],
         MTU: lambda: to_int(options["mtu"], f"{prefix}mtu", 576, 9978),
     }

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ipaddress
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -10,9 +9,9 @@ from ..._change.setting import Want
 from ..._errors import InvalidInput
 from ..._io import System
 from ..._profile import Profile, parse_tos
-from ..._values import clean, to_bool, to_list
+from ..._values import clean, to_bool
 from ..network import read_links
-from ..ports import Port
+from ..ports import Port, device_patterns, in_subnets
 from .classes import overlay
 from .drivers import DCBX, DSCP, ECN, ETS, FLOW_CONTROL, MTU, ROCE_ACCL, ROCE_ENABLE, TRAFFIC_CLASS
 from .ecn import PER_PRIORITY
@@ -163,14 +162,10 @@ def add_upper_mtus(request: Request, port: Port, mtu: int, devices: object, subn
     system = request.system
     uppers = [upper for upper in (Netdev(system, name) for name in port.uppers) if not upper.members()]
     links = read_links(system) if uppers and subnets else {}
-    named = {clean(name) for item in to_list(devices) for name in to_list(item)}
-
-    def chosen(name: str) -> bool:
-        addresses = [ipaddress.ip_interface(text).ip for text in links.get(name, {}).get("addresses", [])]
-        return name in named or any(address in ipaddress.ip_network(net) for address in addresses for net in subnets)
-
+    named = set(device_patterns(devices))
     for upper in uppers:
-        if any(map(chosen, (upper.name, *upper.uppers()))):
+        stack = (upper.name, *upper.uppers())
+        if named.intersection(stack) or in_subnets(stack, links, subnets):
             request.add(MTU, upper.name, mtu, required=True)
         elif not subnets and request.settings[MTU].read(upper.name) < mtu:
             reason = f"{upper.name} keeps its smaller MTU; if it carries RoCE, name it in devices or give its subnet"

@@ -14,13 +14,15 @@ from ..._change.plan import Plan
 from ..._errors import FabricError, InvalidInput, Refused, Unsupported
 from ..._io import System
 from ..._profile import resolve_tos
-from ..._values import clean, to_bool, to_list
-from ..ports import Port, list_ports, select_ports
-from ..sysfs import NET, attribute, entries, link_name
+from ..._values import to_bool
+from ..marking import tos_warnings
+from ..ports import PCI_ADDRESS, Port, device_patterns, is_plain, list_ports, select_ports
+from ..processes import running_programs
+from ..sysfs import NET, entries, link_name
 from .drivers import DCBX, FIRMWARE, MLX5, MTU, ROCE_ACCL, ROCE_ENABLE, TRAFFIC_CLASS
 from .firmware import Firmware, parse_firmware, pending
 from .guard import GUARD_SPEC, review_disruption
-from .netdev import PCI_ADDRESS, Netdev
+from .netdev import Netdev
 from .options import ECN_OPTIONS, QOS_OPTIONS, Wishes, parse_accl, parse_ecn, parse_qos
 from .registers import doroce_runs_at_boot
 from .request import Request, netdevs_of
@@ -89,9 +91,7 @@ def _rivals(request: Request, nics: Sequence[Netdev]) -> list[str]:
         with contextlib.suppress(FabricError):
             if nic.driver is MLX5 and "host" not in request.settings[DCBX].read(nic.name):
                 found.append(f"the firmware owns DCBX on {nic.name}, and may overwrite these settings; set dcbx: host")
-    if any(
-        attribute(system, f"/proc/{pid}/comm") == "lldpad" for pid in entries(system, "/proc", False) if pid.isdigit()
-    ):
+    if "lldpad" in running_programs(system):
         found.append("lldpad is running, and may overwrite these settings; stop it, or set its ports to disabled")
     if doroce_runs_at_boot(system):
         found.append("doRoCE runs at boot, and will overwrite trust and PFC; have the host role retire it")
@@ -116,8 +116,7 @@ def write_traffic_class(node: Node, params: Params, options: Options) -> Result:
     for port in ports:
         request.add(TRAFFIC_CLASS, port.target, tos, required=True)
     result = _apply(node, request, ports, params, options)
-    if params["dscp"] is None and tos and tos < 64:
-        result["warnings"].append(f"tos {tos} marks DSCP {tos >> 2}; for DSCP {tos}, give dscp: {tos}")
+    result["warnings"] += tos_warnings(params["tos"], params["dscp"])
     return result
 
 
@@ -131,7 +130,7 @@ def write_roce_enable(node: Node, params: Params, options: Options) -> Result:
 
 def _switchable(system: System, params: Params) -> list[Netdev]:
     """A NIC with RoCE off may have no RDMA device, so netdev names and `all` are also tried on those that have none."""
-    patterns = [clean(name) for item in to_list(params["devices"]) for name in to_list(item)]
+    patterns = device_patterns(params["devices"])
     with_rdma = {nic.netdev for port in list_ports(system) for nic in port.nics}
     names = [
         name for name in entries(system, NET) if name not in with_rdma and link_name(system, f"{NET}/{name}/device")
@@ -146,9 +145,9 @@ def _switchable(system: System, params: Params) -> list[Netdev]:
     ]
     rest = [pattern for pattern in patterns if pattern not in [nic.name for nic in chosen]]
     try:
-        ports = select_ports(system, rest, params["port"]) if rest or not chosen else []
+        ports = select_ports(system, rest, params["port"], enabling=True) if rest or not chosen else []
     except Unsupported:
-        if not chosen or any(pattern.lower() != "all" and not set(pattern) & set("*?[") for pattern in rest):
+        if not chosen or any(map(is_plain, rest)):
             raise
         ports = []
     return netdevs_of(system, ports) + chosen
@@ -162,7 +161,7 @@ def write_firmware(node: Node, params: Params, options: Options) -> Result:
     firmware = node.settings(FIRMWARE)
     # The engine's instance, so that each card is asked once.
     request.settings[FIRMWARE] = firmware
-    names = [clean(name) for item in to_list(params["devices"]) for name in to_list(item)]
+    names = device_patterns(params["devices"])
     addresses = {name: _pci_address(name) for name in names}
     for pci in filter(None, addresses.values()):
         if link_name(system, f"/sys/bus/pci/devices/{pci}/driver") != "mlx5_core":
