@@ -1,4 +1,9 @@
 ---
+- name: Check the inventory
+  ansible.builtin.import_playbook: plays/require_nodes.yml
+  vars:
+    __roce_groups: [roce_hosts]
+
 - name: Choose the pair and check the gates
   hosts: roce_hosts
   gather_facts: false

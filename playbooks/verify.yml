@@ -1,4 +1,9 @@
 ---
+- name: Check the inventory
+  ansible.builtin.import_playbook: plays/require_nodes.yml
+  vars:
+    __roce_groups: [roce_hosts, roce_switches]
+
 - name: Prove the fabric
   hosts: "{{ query('rdmaops.fabric.roce_stage', 'roce') }}"
   gather_facts: false

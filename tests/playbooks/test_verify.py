@@ -94,3 +94,8 @@ def test_the_drill_changes_nothing_where_it_can_show_nothing(tmp_path):
     assert run.returncode != 0 and "so nothing was changed" in run.stdout, run.stdout
     assert "ib_write_bw is not installed" in run.stdout
     assert fabric.host("host1").writes() == []
+
+
+def test_a_run_that_matches_no_host_fails(fabric):
+    run = fabric.playbook("cm_mode_drill", "--limit", "leaf1")
+    assert run.returncode != 0 and "No node of roce_hosts is in reach" in run.stdout, run.stdout
