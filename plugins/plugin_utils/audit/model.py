@@ -72,7 +72,11 @@ class Host:
         }
         self.subnets = [parse_prefix(subnet) for subnet in self.profile.subnets]
         self.all_ports: list[Facts] = self.part("ports")
-        ethernet = [Port(self, facts) for facts in self.all_ports if facts["link_layer"] == "Ethernet"]
+        ethernet = [
+            Port(self, facts)
+            for facts in self.all_ports
+            if facts["link_layer"] == "Ethernet" and not facts.get("iwarp")
+        ]
         self.chosen = [port for port in ethernet if port.named and port.in_subnets]
         # Where the inventory names no ports, a spare one is not a fault.
         self.ports = [port for port in self.chosen if port.meant or not port.spare]

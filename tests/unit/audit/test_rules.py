@@ -253,6 +253,12 @@ def test_healthy_fabrics_of_every_vendor_pass(mode, tmp_path):
     assert {program["verdict"] for entry in result["applications"] for program in entry["programs"]} == {"pass"}
 
 
+def test_an_iwarp_port_matters_only_if_the_inventory_names_it(nodes):
+    assert faults(audited(nodes, put("port iwarp", True), put("port gids", []), put("port cm", None))) == []
+    (finding,) = audited(nodes, put("intent devices", ["mlx5_0", "mlx5_1"]))["findings"]
+    assert (finding["rule"], finding["target"], finding["setting"]) == ("port-missing", "mlx5_0", "roce_enable")
+
+
 def test_causes_exist_and_rank_before_their_effects():
     names = list(RULES)
     for rule in RULES.values():

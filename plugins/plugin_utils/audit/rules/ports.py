@@ -26,14 +26,22 @@ _BATCH_LAUNCHERS = ("slurmd", "pbs_mom")
 )
 def port_missing(host: Host) -> Iterator[Hit]:
     """No Ethernet RDMA port fits the inventory's choice, a device that it names is absent, or the number of ports is
-    not `roce_expected_ports`."""
+    not `roce_expected_ports`. An iWARP port is not a RoCE port, and no other rule judges it."""
     expected = host.node.expected_ports
     evidence = {"chosen": [port.target for port in host.chosen], "present": [port["device"] for port in host.all_ports]}
     present = {name for port in host.chosen for name in port.names}
     absent = [
         name for name in host.node.devices if name.lower() != "all" and not {*name} & {*"*?["} and name not in present
     ]
-    if not host.ports:
+    iwarp = [
+        port["device"]
+        for port in host.all_ports
+        if port.get("iwarp") and (not host.ports or {port["device"], port["netdev"]} & {*absent})
+    ]
+    if iwarp:
+        fix = "Switch it to RoCE with the `roce_enable` module, or leave it out of `roce_devices`."
+        yield Hit("The device runs iWARP, not RoCE", evidence, "roce_enable", fix=fix, targets=iwarp)
+    elif not host.ports:
         yield Hit("The host has no RoCE port that is in use and fits the inventory", evidence)
     elif absent:
         yield Hit("A device that the inventory names is not a RoCE port here", evidence, targets=absent)
@@ -167,7 +175,7 @@ def mixed_link_layers(host: Host) -> Iterator[Hit]:
     """UCX and NCCL try every device, and fail when they pair the two kinds. It passes once either is told which."""
     live: dict[str, list[str]] = {"InfiniBand": [], "Ethernet": []}
     for port in host.all_ports:
-        if port.get("state") != "DOWN" and port["link_layer"] in live:
+        if port.get("state") != "DOWN" and port["link_layer"] in live and not port.get("iwarp"):
             live[port["link_layer"]].append(port["device"])
     if all(live.values()):
         told = host.facts.get("applications") and Environment(host).variables.keys() & {
