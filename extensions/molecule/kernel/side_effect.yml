@@ -1,0 +1,3 @@
+---
+- name: Roll the change back
+  ansible.builtin.import_playbook: rdmaops.fabric.rollback
