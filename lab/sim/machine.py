@@ -78,6 +78,13 @@ class Machine:
         self._saved, self._stamp, self._tree = text, self._stat(), None
         return True
 
+    def save_folder(self, path: str) -> None:
+        """`save`, when only one folder's entries have changed. Every read of configfs does that twice."""
+        tree = self.tree
+        self.save()
+        tree.reenter(path)
+        self._tree = tree
+
     def _stat(self) -> tuple[int, ...]:
         status = os.stat(f"{self.directory}/{MODEL_FILE}")
         return status.st_ino, status.st_mtime_ns, status.st_size

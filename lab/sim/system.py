@@ -140,7 +140,12 @@ class SimSystem(System):
         if handler is None:
             raise refusal(errno.EPERM, path)
         # Reading configfs needs these, so they are not writes; one that is left behind shows in the state.
-        self._change(path, lambda: handler(name), logged=False)
+
+        def action() -> None:
+            handler(name)
+            self.machine.save_folder(parent)
+
+        self._change(path, action, logged=False)
 
     def readlink(self, path: str) -> str:
         if not _is_virtual(path):

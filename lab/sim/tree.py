@@ -40,24 +40,35 @@ Entry = Union[str, int, Attribute, Link, Folder, dict[str, "Entry"]]
 class Tree:
     def __init__(self, files: Iterable[tuple[str, Entry]]) -> None:
         self._root: dict[str, Entry] = {}
-        self._entered: dict[int, Mapping[str, Entry]] = {}
+        # Each folder is kept with its entries, so that its id is not used again.
+        self._entered: dict[int, tuple[Folder, Mapping[str, Entry]]] = {}
+        self._parents: dict[str, Mapping[str, Entry]] = {}
         for path, entry in files:
-            for name in reversed(path.strip("/").split("/")):
-                entry = {name: entry}
-            if isinstance(entry, dict):
-                _merge(self._root, entry)
+            *parents, name = path.strip("/").split("/")
+            directory = self._root
+            for parent in parents:
+                child = directory.get(parent)
+                if not isinstance(child, dict):
+                    child = directory[parent] = {}
+                directory = child
+            _merge(directory, {name: entry})
 
     def find(self, path: str, follow: bool = True) -> Entry:
-        entry: Entry = self._root
-        names = [name for name in path.split("/") if name]
-        for position, name in enumerate(names, 1):
-            children = self.children(entry, path)
-            if name not in children:
-                raise refusal(errno.ENOENT, path)
-            entry = children[name]
-            if isinstance(entry, Link) and (follow or position < len(names)):
-                entry = self.find(entry.destination)
-        return entry
+        parent, _slash, name = path.rstrip("/").rpartition("/")
+        if not name:
+            return self._root
+        try:
+            if parent not in self._parents:
+                self._parents[parent] = self.children(self.find(parent), path)
+            entry = self._parents[parent][name]
+        except (KeyError, FileNotFoundError):
+            raise refusal(errno.ENOENT, path) from None
+        return self.find(entry.destination) if follow and isinstance(entry, Link) else entry
+
+    def reenter(self, path: str) -> None:
+        """Make a folder's entries anew."""
+        self._entered.pop(id(self.find(path)), None)
+        self._parents = {name: found for name, found in self._parents.items() if not name.startswith(path)}
 
     def children(self, entry: Entry, path: str) -> Mapping[str, Entry]:
         if isinstance(entry, dict):
@@ -65,8 +76,8 @@ class Tree:
         if not isinstance(entry, Folder):
             raise refusal(errno.ENOTDIR, path)
         if id(entry) not in self._entered:
-            self._entered[id(entry)] = entry.entries()
-        return self._entered[id(entry)]
+            self._entered[id(entry)] = entry, entry.entries()
+        return self._entered[id(entry)][1]
 
 
 def _merge(directory: dict[str, Entry], more: dict[str, Entry]) -> None:

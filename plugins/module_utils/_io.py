@@ -77,7 +77,7 @@ class System:
             os.close(descriptor)
 
     def write_file(self, path: str, data: bytes, mode: int = 0o644) -> None:
-        """Replace a file atomically and durably. Its owner is kept, and a symbolic link is written through."""
+        """Replace a file atomically and durably. Owner and SELinux label are kept; a link is written through."""
         real = os.path.realpath(self.path(path))
         scratch = os.path.join(os.path.dirname(real), f".{os.path.basename(real)}.rdmaops-new")
         with contextlib.suppress(FileNotFoundError):
@@ -87,6 +87,7 @@ class System:
                 with contextlib.suppress(FileNotFoundError, PermissionError):
                     owner = os.stat(real)
                     os.fchown(stream.fileno(), owner.st_uid, owner.st_gid)
+                _copy_extended_attributes(real, stream.fileno())
                 os.fchmod(stream.fileno(), mode)
                 stream.write(data)
                 stream.flush()
@@ -212,6 +213,14 @@ class System:
                 return False
             self.sleep(interval)
         return True
+
+
+def _copy_extended_attributes(real_path: str, descriptor: int) -> None:
+    # The file may be new, and not every system or file system has them.
+    with contextlib.suppress(OSError, AttributeError):
+        for name in os.listxattr(real_path):
+            with contextlib.suppress(OSError):
+                os.setxattr(descriptor, name, os.getxattr(real_path, name))
 
 
 def _sync_parent(real_path: str) -> None:
