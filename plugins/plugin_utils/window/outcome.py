@@ -53,6 +53,12 @@ def node_state(state: str, detail: str = "", restores_at: float | None = None) -
     return {"state": state, "detail": detail, "restores_at": timestamp(restores_at) if restores_at else None}
 
 
+def _restores_itself(moment: str) -> str:
+    return (
+        f"restores itself at {moment}" if moment > timestamp(time.time()) else f"was due to restore itself at {moment}"
+    )
+
+
 def _undone_state(ledger: Ledger, run: Run, node: str) -> dict[str, Any]:
     undone = ledger.outcome("rollback", node)
     if undone.get("ok"):
@@ -65,13 +71,15 @@ def _undone_state(ledger: Ledger, run: Run, node: str) -> dict[str, Any]:
     if not any(ledger.outcome(step, node) for step in ("apply", "persist")) and node not in run.resumed:
         return node_state(UNREACHABLE, f"{why}. Nothing was written to it")
     restores_at = run.deadline + (run.switch_grace if run.kinds[node] == SWITCH else 0)
-    return node_state(UNREACHABLE, f"{why}. It restores itself at {timestamp(restores_at)}", restores_at)
+    return node_state(UNREACHABLE, f"{why}. It {_restores_itself(timestamp(restores_at))}", restores_at)
 
 
 def _ending(ledger: Ledger, run: Run, outcome: str, reasons: list[str], nodes: dict[str, Any], failed: bool) -> Ending:
     nodes = {name: {"kind": run.kinds.get(name), **state} for name, state in nodes.items()}
     nodes.update({name: {"kind": run.kinds.get(name), **node_state("excluded")} for name in run.excluded})
     unfinished = [state["detail"] for state in nodes.values() if state["state"] in (UNREACHABLE, ROLLBACK_INCOMPLETE)]
+    # A node's last word often repeats its first, with more.
+    reasons = [text for text in reasons if not any(detail.startswith(text) for detail in unfinished)]
     record = {
         "format": WINDOW_FORMAT,
         "change_id": run.change_id,
@@ -183,7 +191,7 @@ def state_lines(nodes: dict[str, dict[str, Any]]) -> list[str]:
         by_state.setdefault(node["state"], []).append(name)
     lines = [f"  {state}: {some(names, 20)}" for state, names in by_state.items()]
     return lines + [
-        f"  {name} restores itself at {node['restores_at']}" for name, node in nodes.items() if node["restores_at"]
+        f"  {name} {_restores_itself(node['restores_at'])}" for name, node in nodes.items() if node["restores_at"]
     ]
 
 

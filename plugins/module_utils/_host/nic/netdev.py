@@ -62,11 +62,11 @@ class Netdev:
             return port.device
         raise Unsupported(f"{self} has no RDMA device; load its RDMA driver")
 
-    def gids(self) -> set[tuple[str, int | None]]:
+    def gids(self, ports: list[Port] | None = None) -> set[tuple[str, int | None]]:
         """Addresses and RoCE versions. An IPv6 address counts by its prefix, as a temporary one does not come back."""
         return {
             (gid["gid"][:19] + "::/64" if ":" in gid["address"] else gid["address"], gid["version"])
-            for port in self.rdma_ports()
+            for port in ports or self.rdma_ports()
             for gid in read_gids(self.system, port)
         }
 
@@ -115,14 +115,15 @@ class NicSetting(Setting):
         if not (self.disruptive(nic.name, before, after) and nic.has_carrier()):
             yield
             return
-        gids = nic.gids()
+        ports = nic.rdma_ports()
+        gids = nic.gids(ports)
         try:
             yield
         finally:
             # Also after a refusal, which may follow the bounce: the next write must not meet a link that is down.
             if self.name == FLOW_CONTROL or nic.driver is not MLX5:
                 self.system.wait_until(lambda: not nic.has_carrier(), _DROP_SECONDS)
-            back = self.system.wait_until(lambda: nic.has_carrier() and gids <= nic.gids(), RETURN_SECONDS, 1)
+            back = self.system.wait_until(lambda: nic.has_carrier() and gids <= nic.gids(ports), RETURN_SECONDS, 1)
         if not back:
             lost = ", ".join(sorted({address for address, version in gids - nic.gids()}))
             missing = f"no GID for {lost}" if nic.has_carrier() else "no carrier"
