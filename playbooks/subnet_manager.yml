@@ -1,4 +1,9 @@
 ---
+- name: Check the inventory
+  ansible.builtin.import_playbook: plays/require_nodes.yml
+  vars:
+    __roce_groups: [ib_subnet_managers]
+
 - name: Configure the InfiniBand subnet managers
   hosts: ib_subnet_managers
   gather_facts: false

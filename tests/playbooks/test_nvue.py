@@ -1,5 +1,6 @@
 """The NVUE modules under the real ansible-playbook: REST on loopback, and `nv` as a process."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -10,6 +11,8 @@ import pytest
 
 from lab.nvue.server import serve
 from lab.nvue.switch import Switch
+from lab.sim.fabric import Fabric
+from tests.playbooks.windows import CHANGE, evidence, play, states, window
 
 ROOT = Path(__file__).resolve().parents[2]
 PLAY = """
@@ -55,8 +58,8 @@ def test_change_read_and_undo_a_switch_named_after_its_password(tmp_path, transp
         connection = {"transport": transport, "node": "{{ inventory_hostname }}"}
         if transport == "rest":
             connection.update(host=api.url, ca_file=api.ca_file, username="alice", password="cumulus")
-        play = PLAY.replace("CONNECTION", json.dumps(connection)).replace("JOURNALS", str(tmp_path / "journals"))
-        (tmp_path / "play.yml").write_text(play)
+        text = PLAY.replace("CONNECTION", json.dumps(connection)).replace("JOURNALS", str(tmp_path / "journals"))
+        (tmp_path / "play.yml").write_text(text)
         command = [
             Path(sys.executable).with_name("ansible-playbook"),
             "-i",
@@ -69,3 +72,35 @@ def test_change_read_and_undo_a_switch_named_after_its_password(tmp_path, transp
         done = subprocess.run(command, cwd=tmp_path, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert (switch.applies(), switch.applied()) == (2, {})
+
+
+def test_a_window_over_rest_where_the_password_is_in_every_name(tmp_path):
+    fabric, hosts = Fabric(tmp_path), {}
+    config = {
+        "qos": {"mapping": {"cumulus-uplink": {"trust": "l3"}}},
+        "interface": {"swp1": {"type": "swp", "qos": {"mapping": {"profile": "cumulus-uplink"}}}},
+    }
+    with contextlib.ExitStack() as servers:
+        for name, peer in (("cumulus-leaf1", "cumulus-spine1"), ("cumulus-spine1", "cumulus-leaf1")):
+            cabled = {"swp1": (f"{peer}.example.org", "swp1", 9216)}
+            Switch.create(tmp_path / name, hostname=name, password="cumulus", config=config, neighbors=cabled)
+            api = servers.enter_context(serve(tmp_path / name))
+            hosts[name] = {"ansible_host": api.host, "roce_switch_port": api.port, "roce_switch_ca_file": api.ca_file}
+        shared = {
+            "ansible_connection": "local",
+            "ansible_python_interpreter": sys.executable,
+            "roce_switch_transport": "rest",
+            "roce_switch_username": "alice",
+            "roce_switch_password": "cumulus",
+            "roce_journal_dir": str(tmp_path / "journals"),
+            "roce_profile": {"dscp": 42, "priority": 4},
+            "roce_proof": "readback",
+        }
+        fabric.inventory.write_text(json.dumps({"roce_switches": {"hosts": hosts, "vars": shared}}))
+        play(fabric, "change_window", "--check", roce_change_id=CHANGE)
+        window(fabric, roce_plan_digest=evidence(fabric, "plan.json")["digest"])
+    assert states(fabric) == dict.fromkeys(hosts, "confirmed")
+    result = evidence(fabric, "findings.json")
+    assert [item["summary"] for item in result["findings"] if item["severity"] != "info"] == []
+    (link,) = result["topology"]["links"]
+    assert all(name in json.dumps(link) for name in hosts), link

@@ -1,14 +1,17 @@
 """The subnet_manager playbook when things go wrong. The molecule scenario `infiniband` has the good day."""
 
 import json
+from pathlib import Path
 
 import pytest
 
 from lab.ib import scenario
 from lab.ib.fabric import Fabric
 from tests.support.infiniband import ISOLATED_TABLES, OPEN_TABLES, STORAGE, needs_opensm
+from tests.support.modules import succeed
 
 pytestmark = needs_opensm
+EXAMPLE = Path(__file__).resolve().parents[2] / "examples/infiniband"
 CONFIG = "force_log_flush TRUE\n"
 
 
@@ -66,3 +69,49 @@ def test_the_role_alone_reunites_two_masters_and_shows_no_key(fabric):
     assert done.returncode == 0, done.stdout
     assert "5ec2e7" not in done.stdout
     assert (fabric.state_of("sm1"), fabric.state_of("sm2"), fabric.tables()) == ("MASTER", "STANDBY", ISOLATED_TABLES)
+
+
+def test_an_inventory_without_a_manager_is_a_failure(tmp_path):
+    done = Fabric.build(tmp_path).playbook("subnet_manager", "--limit=compute", **scenario.window())
+    assert done.returncode and "No node of ib_subnet_managers" in done.stdout
+
+
+def test_the_example_inventory_isolates_the_compute_nodes(fabric):
+    fabric.start_managers()
+    fabric.write_inventory()
+    inventories = ("-i", str(EXAMPLE), "-i", str(fabric.inventory))
+    done = fabric.playbook("subnet_manager", *inventories, **scenario.window(), ansible_become=False)
+    assert done.returncode == 0, done.stdout
+    assert fabric.tables() == ISOLATED_TABLES
+
+
+def test_a_master_that_is_lost_after_its_write_is_named_and_the_standby_rolled_back(fabric):
+    fabric.start_managers()
+    fabric.write_inventory({"opensm_partitions": [STORAGE], "opensm_start": False})
+    # The survey, the plan, opening the change and the write.
+    fabric.lose("sm1", after=4)
+    done = fabric.playbook("subnet_manager", **scenario.window())
+    nodes = record(fabric)["nodes"]
+    assert done.returncode and "is NOT fully rolled back" in done.stdout, done.stdout
+    assert (nodes["sm1"]["state"], nodes["sm2"]["state"]) == ("unreachable", "rolled_back")
+    assert "Its timer restores it" in nodes["sm1"]["detail"] and fabric.tables() == ISOLATED_TABLES
+    succeed(fabric.system("sm1"), "roce_rollback", {"change_id": scenario.CHANGE_ID, "allow_disruption": True})
+    assert_untouched(fabric)
+
+
+def test_a_manager_that_hangs_does_not_keep_the_others_from_rolling_back(fabric):
+    fabric.start_managers()
+    python = fabric.site.disk("sm1").parent / "python"
+    python.unlink()
+    written = fabric.file("sm2", "partitions.conf")
+    # It waits only while the standby has the new file, and then fails.
+    python.write_text(
+        f'#!/bin/bash\nif [ -e "{written}" ] && mkdir "$0.hung"; then\n'
+        f"  timeout 120 sh -c 'while [ -e \"{written}\" ]; do sleep 1; done'; exit 1\nfi\n"
+        f'exec "{python.with_name("real")}" "$@"\n'
+    )
+    python.chmod(0o755)
+    python.with_name("real").symlink_to("../../shim")
+    done = fabric.playbook("subnet_manager", **scenario.window(), roce_task_timeout=30)
+    assert done.returncode and record(fabric)["outcome"] == "rolled_back", done.stdout
+    assert_untouched(fabric)
