@@ -190,8 +190,10 @@ def test_a_drill_whose_controller_dies_restores_itself_and_its_servers_end(good)
     running = "pgrep -c -x 'ib_write_bw|tcpdump'"
     wait_until(lambda: "Try both paths again" in run.output, "the mode to be switched", 600)
     assert good.cm("host1") == (1, 106)
-    wait_until(lambda: good.run("host2", running).stdout.strip() == "2", "a server", 100)
+    # Watch the evidence, since polling an emulated guest starves it.
+    wait_until(lambda: list(good.evidence.glob("drill-*/v1/.steps/listen/*.json")), "a server")
     run.kill()
 
-    wait_until(lambda: good.cm("host1") == (2, 106), "the timer to restore the mode", 120)
-    wait_until(lambda: {good.run(host, running).stdout.strip() for host in HOSTS} == {"0"}, "the server to end", 240)
+    assert good.ssh("host2", running) == "2"
+    wait_until(lambda: good.cm("host1") == (2, 106), "the timer to restore the mode", interval=5)
+    wait_until(lambda: all(good.run(host, running).returncode == 1 for host in HOSTS), "the server to end", interval=5)
