@@ -23,7 +23,6 @@ UNUSED_PATHS = (
     *(f"/lib/modules/*/kernel/drivers/{kind}/*" for kind in ("gpu", "media", "net/ethernet", "net/wireless", "scsi")),
 )
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
-DEFAULT_MIRROR = "http://mirror.invalid/debian"
 INHERITED_APT_OPTION = re.compile(r'Acquire::(https?::Proxy\S*|Check-Valid-Until|Check-Date) "[^"]', re.IGNORECASE)
 
 # Under fakeroot, so that files keep their owners without the builder being root.
@@ -45,7 +44,7 @@ rm -rf root
 
 
 def apt_sources() -> list[str]:
-    """This machine's own mirrors of the guests' Debian release, else Debian's."""
+    """This machine's own mirrors of the guests' Debian release. Given none, mmdebstrap uses Debian's."""
     listing = run_tool(
         "apt-get", "indextargets", "--format", "$(ORIGIN) $(CODENAME) $(COMPONENT) $(REPO_URI)", "Created-By: Packages"
     )
@@ -53,10 +52,8 @@ def apt_sources() -> list[str]:
     for fields in map(str.split, listing.splitlines()):
         if fields[:1] == ["Debian"] and fields[2:3] == ["main"]:
             mirrors[fields[1]] = fields[3]
-    suites = {SUITE: mirrors.get(SUITE, DEFAULT_MIRROR)}
-    if f"{SUITE}-security" in mirrors:
-        suites[f"{SUITE}-security"] = mirrors[f"{SUITE}-security"]
-    return [f"deb [signed-by={KEYRING}] {uri} {suite} main" for suite, uri in suites.items()]
+    suites = [suite for suite in (SUITE, f"{SUITE}-security") if suite in mirrors and SUITE in mirrors]
+    return [f"deb [signed-by={KEYRING}] {mirrors[suite]} {suite} main" for suite in suites]
 
 
 def _install_packages(directory: Path) -> None:
