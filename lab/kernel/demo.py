@@ -36,7 +36,9 @@ def run(workdir: Path) -> None:
         if show_traffic(lab) != (True, False, set()):
             raise LabError("The lab did not start with the field fault: -x should pass and -R should fail.")
         progress(f"Running rdmaops.fabric.change_window as {change_id}")
-        window = lab.start_playbook("change_window", echo=True, **open_window(change_id)).wait(check=False)
+        # One batch: a canary's own traffic run would add minutes under emulation.
+        window = lab.start_playbook("change_window", echo=True, roce_batches="100%", **open_window(change_id))
+        window.wait(timeout=3600, check=False)
         if window.returncode:
             raise LabError(f"The change window failed; see above, and {lab.evidence / change_id}")
         progress("After:")

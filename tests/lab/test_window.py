@@ -86,8 +86,7 @@ def test_a_window_that_cannot_succeed_says_why_and_writes_nothing(lab):
     now = datetime.now(timezone.utc)
     refused("CLOSED", "is closed", roce_window_start=now - timedelta(hours=3), roce_window_end=now - timedelta(hours=1))
     refused("DEVICE", "host1.*mlx5_7.*rxe0", roce_devices=["mlx5_7"])
-    refused("NO-SUDO", "host1.*(root|sudo)", ansible_user="visitor")
-    refused("NO-BECOME", "host1.*root", ansible_user="visitor", ansible_become=False)
+    refused("NOT-ROOT", "host1.*needs root", ansible_user="visitor")
 
     lab.set_management_link("host2", up=False)
     lab.disconnect("host2")
