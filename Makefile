@@ -46,7 +46,7 @@ sanity: $(READY)
 
 pytest: $(READY)
 	python -m tools.packages test infiniband
-	pytest --numprocesses auto
+	pytest --numprocesses auto --dist worksteal
 
 molecule: $(READY)
 	python -m tools.packages infiniband
