@@ -110,8 +110,9 @@ def test_a_host_that_loses_power_boots_without_the_change(lab, moment):
     change = journal(lab, "host2")
     assert (change["state"], change["closed_by"]) == ("rolled_back", "boot")
     assert lab.ssh("host2", "systemctl --failed --no-legend") == ""
-    # Nothing kept the old v1 across reboots either, so this boot must look like any other.
-    assert lab.cm("host2") == (2, 0)
+    # A recorded v1 is restored. If the change never got that far, the reboot resets it, as any reboot would.
+    recorded = any(record["setting"] == "cm.mode" for record in change["records"])
+    assert lab.cm("host2") == (1 if recorded else 2, 0)
     lab.set_cm("host2", mode=1, tos=0)
     assert fabric_state(lab) == before
 
