@@ -7,8 +7,10 @@ import json
 import os
 import re
 import shlex
+import signal
 import subprocess
 import sys
+import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -120,9 +122,30 @@ class Fabric(simulated.Fabric):
     def start_managers(self, *hosts: str) -> None:
         """As installing the package does, each once the one before has found its place."""
         for host in hosts or MANAGERS:
-            for verb in ("enable", "restart"):
-                self.system(host).check(["systemctl", verb, self.site.unit])
+            self._start_unit(host)
             self.await_state(host, "MASTER", "STANDBY")
+
+    def start_rival_masters(self, last_to_sweep: str) -> None:
+        """For managers whose keys differ. Each takes the ports from the other whenever it sweeps."""
+        first, second = MANAGERS
+        self.start_managers(first)
+        self._start_unit(second)
+        wait_for(lambda: self.state_of(second) == "MASTER", f"{second} to become MASTER")
+
+        def holds_the_ports() -> bool:
+            os.kill(self.pid_of(last_to_sweep), signal.SIGHUP)
+            time.sleep(1)
+            return self._is_up(last_to_sweep) and not any(self._is_up(host) for host in {*MANAGERS} - {last_to_sweep})
+
+        wait_for(holds_the_ports, f"{last_to_sweep} to take the ports")
+
+    def _start_unit(self, host: str) -> None:
+        for verb in ("enable", "restart"):
+            self.system(host).check(["systemctl", verb, self.site.unit])
+
+    def pid_of(self, host: str) -> int:
+        (pid,) = (int(name) for name in self.system(host).listdir("/proc") if name.isdigit())
+        return pid
 
     def stop_manager(self, host: str) -> None:
         self.site.request("stop", host=host)

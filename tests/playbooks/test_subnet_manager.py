@@ -57,8 +57,7 @@ def test_a_failed_verification_rolls_every_manager_back(fabric):
 
 def test_the_role_alone_reunites_two_masters_and_shows_no_key(fabric):
     fabric.file("sm2", "opensm.conf").write_text(f"{CONFIG}sm_key 0x5ec2e7aa\n")
-    fabric.start_managers()
-    fabric.await_state("sm2", "MASTER")
+    fabric.start_rival_masters(last_to_sweep="sm1")
     playbook = fabric.directory / "site.yml"
     playbook.write_text("- {hosts: ib_subnet_managers, gather_facts: false, roles: [rdmaops.fabric.opensm]}")
     refused = fabric.playbook(playbook, roce_allow_disruption=True)

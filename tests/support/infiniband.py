@@ -31,11 +31,6 @@ needs_opensm = pytest.mark.skipif(
 )
 
 
-def pid_of(fabric, host):
-    (pid,) = (int(name) for name in fabric.system(host).listdir("/proc") if name.isdigit())
-    return pid
-
-
 def snapshots(fabric, **options):
     results = {host: succeed(fabric.system(host), "opensm_facts", options) for host in ("sm1", "sm2")}
     return {host: result["ansible_facts"]["opensm_snapshot"] for host, result in results.items()}

@@ -11,7 +11,7 @@ from ansible_collections.rdmaops.fabric.plugins.module_utils._opensm import acti
 from ansible_collections.rdmaops.fabric.plugins.module_utils._opensm.build import Build
 from lab.ib.fabric import Fabric
 from lab.ib.site import wait_for
-from tests.support.infiniband import GUID, needs_opensm, pid_of
+from tests.support.infiniband import GUID, needs_opensm
 from tests.support.modules import fail, succeed
 
 pytestmark = needs_opensm
@@ -104,13 +104,13 @@ def test_keys_stay_out_of_results_and_journals_and_are_restored(idle):
 
 def test_a_reload_is_enough_both_ways(make_fabric):
     fabric = make_fabric(config="# site\n")
-    sm2, pid = fabric.system("sm2"), pid_of(fabric, "sm2")
+    sm2, pid = fabric.system("sm2"), fabric.pid_of("sm2")
     assert succeed(sm2, "opensm_config", {"priority": 12, "change_id": "CHG1"})["action"] == "reload"
     fabric.await_state("sm2", "MASTER")
     # The line goes away, which a plain reload would not notice.
     succeed(sm2, "roce_rollback", {"change_id": "CHG1"})
     fabric.await_state("sm1", "MASTER")
-    assert (priority_of(fabric, "sm2"), pid_of(fabric, "sm2")) == (0, pid)
+    assert (priority_of(fabric, "sm2"), fabric.pid_of("sm2")) == (0, pid)
     assert fabric.file("sm2", "opensm.conf").read_text() == "# site\n"
 
 
@@ -124,12 +124,12 @@ def test_a_reload_is_enough_both_ways(make_fabric):
 )
 def test_a_restart_needs_consent(make_fabric, flavour, config, arguments, path):
     fabric = make_fabric(flavour, config, ["sm1"])
-    sm1, pid = fabric.system("sm1"), pid_of(fabric, "sm1")
+    sm1, pid = fabric.system("sm1"), fabric.pid_of("sm1")
     assert "restarted) needs consent" in fail(sm1, "opensm_config", arguments)["msg"]
-    assert pid_of(fabric, "sm1") == pid
+    assert fabric.pid_of("sm1") == pid
     result = succeed(sm1, "opensm_config", {**arguments, "allow_disruption": True})
     assert (result["action"], result["path"], priority_of(fabric, "sm1")) == ("restart", path, 7)
-    assert pid_of(fabric, "sm1") != pid
+    assert fabric.pid_of("sm1") != pid
 
 
 def test_an_opensm_that_does_not_come_back_is_started_with_its_old_file(make_fabric, impatient):
@@ -197,7 +197,7 @@ def test_a_reload_that_can_break_traffic_needs_consent(make_fabric, arguments, h
 
 def test_debians_instance_on_an_ethernet_port_is_neither_awaited_nor_enough(make_fabric, impatient):
     fabric = make_fabric(managers=["sm1"])
-    sm1, pid, unit = fabric.system("sm1"), pid_of(fabric, "sm1"), "opensm@0x0202c9fffe000001.service"
+    sm1, pid, unit = fabric.system("sm1"), fabric.pid_of("sm1"), "opensm@0x0202c9fffe000001.service"
     other = shutil.copytree(fabric.file("sm1", f"/proc/{pid}"), fabric.file("sm1", "/proc/1"), symlinks=True)
     (other / "cmdline").write_text("opensm\0--guid\0" + "0x0202c9fffe000001\0")
     (other / "cgroup").write_text(f"0::/system.slice/{unit}\n")

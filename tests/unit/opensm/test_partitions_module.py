@@ -8,7 +8,7 @@ import sys
 from ansible_collections.rdmaops.fabric.plugins.module_utils._io import System
 from ansible_collections.rdmaops.fabric.plugins.module_utils._standalone import _run
 from lab.ib.site import wait_for
-from tests.support.infiniband import GUID, ISOLATED_TABLES, OPEN_TABLES, STORAGE, needs_opensm, pid_of
+from tests.support.infiniband import GUID, ISOLATED_TABLES, OPEN_TABLES, STORAGE, needs_opensm
 from tests.support.modules import fail, succeed
 
 pytestmark = needs_opensm
@@ -24,8 +24,8 @@ def test_check_apply_repeat_and_roll_back(make_fabric):
     assert checked["changed"] and f"+ storage1 ({GUID['storage1']}) gains" in checked["diff"][1]["prepared"]
     assert not list(file.parent.iterdir()) and not fabric.file("sm1", "/var/lib/rdmaops").exists()
 
-    pid, applied = pid_of(fabric, "sm1"), succeed(sm1, "opensm_partitions", ISOLATE)
-    assert fabric.tables() == ISOLATED_TABLES and pid_of(fabric, "sm1") == pid
+    pid, applied = fabric.pid_of("sm1"), succeed(sm1, "opensm_partitions", ISOLATE)
+    assert fabric.tables() == ISOLATED_TABLES and fabric.pid_of("sm1") == pid
     assert not any(succeed(sm1, "opensm_partitions", ISOLATE, check=check)["changed"] for check in (True, False))
 
     succeed(sm1, "roce_rollback", {"records": applied["rollback"]})

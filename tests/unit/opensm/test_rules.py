@@ -13,7 +13,7 @@ from ansible_collections.rdmaops.fabric.plugins.plugin_utils.audit.rules.infinib
 from ansible_collections.rdmaops.fabric.plugins.plugin_utils.audit.run import audit
 from lab.ib.fabric import Fabric
 from lab.ib.site import wait_for
-from tests.support.infiniband import GUID, OPEN_TABLES, STORAGE, needs_opensm, pid_of, snapshots
+from tests.support.infiniband import GUID, OPEN_TABLES, STORAGE, needs_opensm, snapshots
 from tests.support.modules import succeed
 
 pytestmark = needs_opensm
@@ -53,9 +53,12 @@ def test_the_facts(healthy):
     assert findings(healthy) == []
 
 
-def test_two_masters_with_different_keys(make_fabric):
-    fabric = make_fabric(config={"sm1": f"{CONFIG}sm_key 0x11\n", "sm2": f"{CONFIG}sm_key 0x22\n"})
-    fabric.await_state("sm2", "MASTER")
+@pytest.mark.parametrize("last_to_sweep", ["sm1", "sm2"])
+def test_two_masters_with_different_keys(make_fabric, last_to_sweep):
+    fabric = make_fabric(managers=())
+    for host, key in (("sm1", "0x11"), ("sm2", "0x22")):
+        fabric.file(host, "opensm.conf").write_text(f"{CONFIG}sm_key {key}\n")
+    fabric.start_rival_masters(last_to_sweep)
     facts = snapshots(fabric)
     for seen in (facts, {"sm1": facts["sm1"]}, {"sm2": facts["sm2"]}):
         (finding,) = (item for item in findings(seen) if item["severity"] == "error")
@@ -70,7 +73,7 @@ def test_one_typing_error_opens_the_fabric(make_fabric):
     file = fabric.file("sm1", "partitions.conf")
     file.write_text(file.read_text().replace(" ;", " ;;"))
     assert ("ib-partitions-rejected", "sm1", "error") in fired(snapshots(fabric))
-    os.kill(pid_of(fabric, "sm1"), signal.SIGHUP)
+    os.kill(fabric.pid_of("sm1"), signal.SIGHUP)
     wait_for(lambda: fabric.tables() == OPEN_TABLES, "the fabric to open")
     top = findings(snapshots(fabric))[0]
     assert (top["rule"], top["node"], top["severity"]) == ("ib-fabric-open", "sm1", "error")
