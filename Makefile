@@ -5,9 +5,10 @@ READY := $(VENV)/.installed
 export PATH := $(VENV)/bin:$(PATH):/usr/sbin:/sbin
 export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/playbooks/collections
 export PYTHONPATH := $(CURDIR):$(CURDIR)/playbooks/collections
+# Without cached bytecode, a simulated node would compile its simulator for every module run.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help demo demo-ib lab lab-up lab-down test lint sanity pytest molecule test-lab test-lab-full bench dist lock
-.NOTPARALLEL:
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
@@ -33,7 +34,10 @@ lab-up: $(READY) ## Start the real-kernel lab and leave it running
 lab-down: $(READY) ## Stop the real-kernel lab
 	@python -m lab.kernel down
 
-test: lint sanity pytest molecule ## Everything that needs no guest
+# The first three each use about one core; pytest uses them all.
+test: $(READY) ## Everything that needs no guest
+	$(MAKE) --jobs 2 --output-sync sanity lint molecule
+	$(MAKE) pytest
 
 lint: $(READY)
 	ruff check .

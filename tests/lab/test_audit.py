@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from lab.kernel.inventory import HOSTS
 from lab.kernel.support import wait_until
 
@@ -20,6 +22,7 @@ def audit_and_verify(lab):
     return result, predicted, {(row["client"], row["path"]): row for row in rows}
 
 
+@pytest.mark.slow
 def test_links_come_from_lldp_and_predictions_match_the_wire(lab):
     wait_until(lambda: all("leaf1" in lab.ssh(host, "lldpctl eth1") for host in HOSTS), "LLDP from the switch", 90)
     result, predicted, rows = audit_and_verify(lab)

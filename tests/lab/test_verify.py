@@ -10,6 +10,8 @@ from lab.kernel.lab import open_window
 from lab.kernel.support import wait_until
 from lab.kernel.traffic import data_packet_tos
 
+pytestmark = pytest.mark.slow
+
 TRAFFIC = """
 - hosts: roce_hosts
   gather_facts: false
@@ -89,7 +91,6 @@ def test_traffic_passes_where_cm_is_right_and_names_cm_at_v1(lab):
         assert max(map(int, lengths)) == 14 + 20 + 8 + 12 + 16
 
 
-@pytest.mark.slow
 def test_verify_passes_on_a_good_fabric(lab):
     setup = lab.workdir / "setup.yml"
     setup.write_text(
@@ -107,7 +108,6 @@ def test_verify_passes_on_a_good_fabric(lab):
     assert set(run.changed.values()) == {0}
 
 
-@pytest.mark.slow
 def test_tos_26_for_106_is_named_from_a_peer_outside_the_limit_with_its_port_taken(good):
     good.set_cm("host1", mode=2, tos=26)
     stale = [
@@ -124,7 +124,6 @@ def test_tos_26_for_106_is_named_from_a_peer_outside_the_limit_with_its_port_tak
     assert sorted(good.ssh("host2", "pgrep -x timeout").split()) == sorted(stale)
 
 
-@pytest.mark.slow
 def test_a_router_that_rewrites_dscp_one_way_is_named(good):
     good.ssh(SWITCH, REWRITE)
     proof, rows = traffic(good)
@@ -137,7 +136,6 @@ def test_a_router_that_rewrites_dscp_one_way_is_named(good):
     assert proof["verdict"] == "fail"
 
 
-@pytest.mark.slow
 def test_a_path_mtu_too_small_for_the_rdma_mtu_is_named(good):
     for host in HOSTS:
         good.ssh(host, "ip link set eth1 mtu 9000")
@@ -149,7 +147,6 @@ def test_a_path_mtu_too_small_for_the_rdma_mtu_is_named(good):
     assert proof["verdict"] == "fail"
 
 
-@pytest.mark.slow
 def test_two_ports_of_a_host_are_tested_together_each_by_its_own_defaults(good):
     for number, (host, peer) in enumerate(zip(HOSTS, reversed(HOSTS)), 1):
         good.ssh(host, SECOND_PORT.format(address=f"198.18.0.{number}", peer=ADDRESSES[peer]))
@@ -164,7 +161,6 @@ def test_two_ports_of_a_host_are_tested_together_each_by_its_own_defaults(good):
     }
 
 
-@pytest.mark.slow
 def test_the_drill_runs_and_restores(good):
     run = good.playbook("cm_mode_drill", roce_drill_pair="host1,host2", **open_window())
 
@@ -184,7 +180,6 @@ def test_the_drill_runs_and_restores(good):
     assert "rdmaops" not in good.ssh("host1", "systemctl list-timers --no-legend")
 
 
-@pytest.mark.slow
 def test_a_drill_whose_controller_dies_restores_itself_and_its_servers_end(good):
     run = good.start_playbook("cm_mode_drill", roce_confirm_timeout=60, roce_verify_timeout=15, **open_window())
     running = "pgrep -c -x 'ib_write_bw|tcpdump'"
