@@ -89,7 +89,7 @@ class SimSystem(System):
         except OSError as error:
             raise refusal(error.errno or errno.EIO, path) from None
         finally:
-            if _is_virtual(path) or machine.model["faults"]:
+            if (logged and _is_virtual(path)) or machine.model["faults"]:
                 machine.save()
 
     def open_binary(self, path: str) -> BinaryIO:
