@@ -107,7 +107,8 @@ def run(arguments: argparse.Namespace) -> None:
 
 def main() -> None:
     arguments = parse_arguments()
-    for ending in (signal.SIGTERM, signal.SIGHUP):
+    # A script's background job starts with SIGINT ignored.
+    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, signal.default_int_handler)
     try:
         run(arguments)
