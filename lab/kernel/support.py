@@ -81,7 +81,9 @@ def run_tool(*command: str | Path) -> str:
         except BaseException:
             # Not a kill: mmdebstrap has mounts to undo.
             process.terminate()
-            process.communicate()
+            if process.stdout and not process.stdout.closed:
+                process.stdout.read()
+            process.wait()
             raise
     if process.returncode:
         raise LabError(f"{command[0]} failed:\n" + "\n".join(output.splitlines()[-25:]))
