@@ -1,4 +1,4 @@
-"""Refusing to interrupt a port that carries this session, or running RDMA work."""
+"""Refusing to interrupt a port that carries Ansible's SSH connection, or running RDMA work."""
 
 from __future__ import annotations
 
@@ -81,7 +81,7 @@ def _sessions_through(system: System, bounced: set[str]) -> Iterator[str]:
 
 
 def _ssh_connections(system: System) -> list[tuple[str, str]]:
-    """Client and server addresses: this session's, or failing that every session's."""
+    """Client and server addresses: of Ansible's SSH connection, or failing that of every one."""
     words = (system.getenv("SSH_CONNECTION") or _inherited_connection(system) or "").split()
     if len(words) == 4:
         with contextlib.suppress(ValueError):
