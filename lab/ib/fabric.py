@@ -135,7 +135,7 @@ class Fabric(simulated.Fabric):
         def holds_the_ports() -> bool:
             os.kill(self.pid_of(last_to_sweep), signal.SIGHUP)
             time.sleep(1)
-            return self._is_up(last_to_sweep) and not any(self._is_up(host) for host in {*MANAGERS} - {last_to_sweep})
+            return [host for host in MANAGERS if self._is_up(host)] == [last_to_sweep]
 
         wait_for(holds_the_ports, f"{last_to_sweep} to take the ports")
 

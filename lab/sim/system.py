@@ -71,15 +71,15 @@ class SimSystem(System):
         except OSError as error:
             raise refusal(error.errno or errno.EIO, path) from None
 
-    def _change(self, path: str, action: Callable[[], object], text: str | None = None, logged: bool = True) -> None:
-        """Make one write, unless the user or an injected fault forbids it."""
+    def _change(self, path: str, action: Callable[[], object], text: str | None = None, scratch: bool = False) -> None:
+        """Make one write, unless the user or an injected fault forbids it. A `scratch` one saves itself, unlogged."""
         machine = self.machine
         machine.refresh()
         if not machine.is_root and machine.model["kind"] == "host" and not path.startswith("/tmp/"):
             raise refusal(errno.EACCES, path)
         line = path if text is None else f"{path} {text.strip()}"
         fault = machine.take_fault(line)
-        if logged and not path.startswith(("/var/lib/rdmaops", "/tmp/")):
+        if not scratch and not path.startswith(("/var/lib/rdmaops", "/tmp/")):
             machine.log(line)
         try:
             if fault and fault["errno"]:
@@ -89,7 +89,7 @@ class SimSystem(System):
         except OSError as error:
             raise refusal(error.errno or errno.EIO, path) from None
         finally:
-            if (logged and _is_virtual(path)) or machine.model["faults"]:
+            if (_is_virtual(path) and not scratch) or machine.model["faults"]:
                 machine.save()
 
     def open_binary(self, path: str) -> BinaryIO:
@@ -145,7 +145,7 @@ class SimSystem(System):
             handler(name)
             self.machine.save_folder(parent)
 
-        self._change(path, action, logged=False)
+        self._change(path, action, scratch=True)
 
     def readlink(self, path: str) -> str:
         if not _is_virtual(path):

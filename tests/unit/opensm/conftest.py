@@ -14,7 +14,7 @@ def make_fabric(tmp_path):
             fabric = stack.enter_context(Fabric.build(tmp_path / "lab", flavour).running())
             for host in managers:
                 if config is not None:
-                    fabric.file(host, "opensm.conf").write_text(config[host] if isinstance(config, dict) else config)
+                    fabric.file(host, "opensm.conf").write_text(config)
                 fabric.start_managers(host)
             return fabric
 
