@@ -63,13 +63,13 @@ class Doomed(SimSystem):
             raise Killed
         return due
 
-    def _change(self, path, action, text=None, logged=True):
+    def _change(self, path, action, text=None, scratch=False):
         on_disk = not path.startswith("/sys/")
         due = self._reach("journal" if path.endswith(".journal") else "file" if on_disk else "attribute")
         full = self.fault == "full disk" and on_disk and len(self.kinds) > self.point and not self.freeing
         if full or (due and self.fault == "error"):
             raise OSError(errno.ENOSPC if full else errno.EIO, "injected", path)
-        super()._change(path, action, text, logged)
+        super()._change(path, action, text, scratch)
         if self.dead:
             raise Killed
 
