@@ -20,6 +20,14 @@ with Fabric(sys.argv[1]).running() as fabric:
     time.sleep(600)
 """
 
+INTERRUPTED_IN_THE_BACKGROUND = """
+import signal, sys
+from lab.ib import __main__ as command
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+command._run = lambda arguments: signal.raise_signal(signal.SIGINT)
+sys.exit(command.main())
+"""
+
 
 def processes_in(directory):
     found = []
@@ -45,3 +53,9 @@ def test_everything_ends_with_its_owner(tmp_path, how):
         finally:
             owner.send_signal(how)
     wait_for(lambda: not processes_in(tmp_path), "the lab's processes to end")
+
+
+def test_sigint_stops_a_lab_command_that_a_script_started_in_the_background(tmp_path):
+    command = [sys.executable, "-c", INTERRUPTED_IN_THE_BACKGROUND, "demo"]
+    done = subprocess.run(command, env=Fabric.build(tmp_path).lab_environment, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (130, "")
