@@ -41,6 +41,7 @@ def unit_state(lab, unit):
     return lab.run("host1", f"systemctl is-active {unit}").stdout.strip()
 
 
+@pytest.mark.slow
 def test_facts_agree_with_the_tools_and_cm_writers_undo(lab):
     lab.ssh("host1", "ip link add link eth1 name eth1.7 type vlan id 7 && ip link set eth1.7 up")
     lab.ssh("host1", "ip address add 203.0.113.129/28 dev eth1.7 && ip address add 2001:db8::a/64 dev eth1 nodad")

@@ -54,7 +54,8 @@ def test_dcb_confirms_each_setting_a_second_run_writes_nothing_and_odd_values_co
     assert nic_state(lab) == before
 
 
-@pytest.mark.parametrize("fault", ["refuse", pytest.param("ignore", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("fault", ["refuse", "ignore"])
 def test_a_write_that_dcb_calls_a_success_is_caught_and_the_earlier_ones_undone(lab, fault):
     before = nic_state(lab)
     lab.set_nic_fault("host1", **{fault: "pfc"})
