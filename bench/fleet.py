@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from ansible_collections.rdmaops.fabric.plugins.module_utils._host.gids import read_gids
 from ansible_collections.rdmaops.fabric.plugins.module_utils._host.ports import list_ports
 from ansible_collections.rdmaops.fabric.plugins.module_utils._io import System
-from bench.memory import peak_tree_megabytes
+from bench.memory import held_megabytes, peak_held_megabytes
 from bench.targets import Target, at_most, conclude
 from lab.kernel.lab import open_window
 from lab.sim.fabric import Fabric
@@ -35,23 +35,21 @@ def make_fleet(directory: Path, hosts: int) -> Fabric:
     return Fabric.create(directory, hosts=hosts, nics=NICS, leaves=NICS * -(-hosts // 125), spines=2)
 
 
-def play(fabric: Fabric, label: str, playbook: str, forks: int, weigh: bool = False, **variables: Any) -> Timing:
-    """Sampling memory takes time from the run, so it is done only where `weigh` asks."""
+def play(fabric: Fabric, label: str, playbook: str, forks: int, **variables: Any) -> Timing:
     log = fabric.directory / "ansible.log"
     command = ["ansible-playbook", playbook, "--forks", str(forks), "--extra-vars", json.dumps(variables)]
-    began = time.monotonic()
+    held_before, began = held_megabytes(), time.monotonic()
     with log.open("wb") as output:
         process = subprocess.Popen(
             command, cwd=fabric.directory, env=fabric.env, stdin=subprocess.DEVNULL, stdout=output, stderr=output
         )
-        together = peak_tree_megabytes(process.pid) if weigh else 0.0
+        together = peak_held_megabytes(process.pid) - held_before
         status, usage = os.wait4(process.pid, 0)[1:]
         process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
         sys.exit(f"{label} failed:\n{log.read_text()[-3000:]}")
     seconds, largest = time.monotonic() - began, usage.ru_maxrss * 1024 / 1e6
-    in_all = f", {together:.0f} MB in all" if weigh else ""
-    print(f"{label:<44}{seconds:8.1f} s{largest:8.0f} MB in the largest process{in_all}", flush=True)
+    print(f"{label:<44}{seconds:8.1f} s{together:8.0f} MB, {largest:.0f} in the largest process", flush=True)
     # Samples can miss a short peak, which the kernel's own record does not.
     return Timing(seconds, max(together, largest))
 
@@ -64,8 +62,8 @@ def ping(fabric: Fabric, hosts: int, forks: int) -> Timing:
     return play(fabric, f"ping, {hosts} hosts", str(playbook), forks, **plain)
 
 
-def audit(fabric: Fabric, hosts: int, forks: int, weigh: bool = False) -> Timing:
-    return play(fabric, f"audit, {hosts} hosts", "rdmaops.fabric.audit", forks, weigh, roce_audit_fail_on="never")
+def audit(fabric: Fabric, hosts: int, forks: int) -> Timing:
+    return play(fabric, f"audit, {hosts} hosts", "rdmaops.fabric.audit", forks, roce_audit_fail_on="never")
 
 
 def window(fabric: Fabric, label: str, forks: int, outcome: str) -> Timing:
@@ -123,7 +121,7 @@ def main() -> int:
             at_most("a full change, in pings", changed.seconds / unit, 15),
         ]
         if large:
-            big = audit(make_fleet(Path(folder, "large"), large), large, forks, weigh=True)
+            big = audit(make_fleet(Path(folder, "large"), large), large, forks)
             growth = (big.seconds / large) / (audited.seconds / hosts)
             targets += [
                 at_most(f"audit time per host, {large} against {hosts} hosts", growth, 1.3),

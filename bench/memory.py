@@ -1,28 +1,26 @@
-"""The memory of a process and all its descendants together."""
+"""The memory that a run adds to the machine, with all its forks."""
 
 from __future__ import annotations
 
-import contextlib
+import os
 import time
+from pathlib import Path
 
-import psutil
-
-SECONDS_BETWEEN_SAMPLES = 0.5
-
-
-def tree_megabytes(root: psutil.Process) -> float:
-    """Proportional set sizes, so that the pages which forks share count once."""
-    total = 0
-    for process in (root, *root.children(recursive=True)):
-        with contextlib.suppress(psutil.NoSuchProcess):
-            total += process.memory_full_info().pss
-    return total / 1e6
+MEMINFO = Path("/proc/meminfo")
+# What processes hold and the kernel cannot drop. A page that forks share counts once.
+HELD_BY_PROCESSES = ("AnonPages", "PageTables")
+SECONDS_BETWEEN_SAMPLES = 0.05
 
 
-def peak_tree_megabytes(child_pid: int) -> float:
+def held_megabytes(meminfo: Path = MEMINFO) -> float:
+    fields = dict(line.split(":") for line in meminfo.read_text().splitlines())
+    return sum(int(fields[name].split()[0]) for name in HELD_BY_PROCESSES) * 1024 / 1e6
+
+
+def peak_held_megabytes(child_pid: int) -> float:
     """Sample until the child ends, and leave it for the caller to reap."""
-    child, peak = psutil.Process(child_pid), 0.0
-    while child.status() != psutil.STATUS_ZOMBIE:
-        peak = max(peak, tree_megabytes(child))
+    peak = held_megabytes()
+    while not os.waitid(os.P_PID, child_pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
         time.sleep(SECONDS_BETWEEN_SAMPLES)
+        peak = max(peak, held_megabytes())
     return peak

@@ -1,31 +1,32 @@
-"""The benchmark's memory figure covers a controller's forks."""
+"""The benchmark's memory figure."""
 
 import subprocess
-import sys
 
-import psutil
+import pytest
 
-from bench.memory import peak_tree_megabytes, tree_megabytes
-
-THREE_FORKS = """
-import os, sys
-shared = b"s" * 100_000_000
-for _ in range(3):
-    if os.fork() == 0:
-        own = b"o" * 50_000_000
-        os.write(1, b".")
-        break
-sys.stdin.read()
-"""
+from bench import memory
 
 
-def test_forks_add_their_own_pages_and_shared_ones_count_once():
-    with subprocess.Popen([sys.executable, "-c", THREE_FORKS], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as parent:
-        assert parent.stdout.read(3) == b"..."
-        assert 250 <= tree_megabytes(psutil.Process(parent.pid)) < 350
+def test_process_pages_count_and_the_file_cache_does_not(tmp_path):
+    meminfo = tmp_path / "meminfo"
+    meminfo.write_text("Cached:   900000 kB\nAnonPages:  200000 kB\nPageTables:  50000 kB\nHugePages_Total:  0\n")
+    assert memory.held_megabytes(meminfo) == pytest.approx(256)
 
 
-def test_watching_ends_with_the_child_and_keeps_its_exit_status():
-    with subprocess.Popen([sys.executable, "-c", "raise SystemExit(3)"]) as child:
-        peak_tree_megabytes(child.pid)
+def test_this_kernel_has_the_fields():
+    assert memory.held_megabytes() > 1
+
+
+def test_the_peak_is_kept_until_the_child_ends_and_so_is_its_exit_status(monkeypatch):
+    samples = [100, 700, 300]
+    with subprocess.Popen(["sh", "-c", "cat; exit 3"], stdin=subprocess.PIPE) as child:
+
+        def sample():
+            if samples:
+                return samples.pop(0)
+            child.stdin.close()
+            return 200
+
+        monkeypatch.setattr(memory, "held_megabytes", sample)
+        assert memory.peak_held_megabytes(child.pid) == 700
     assert child.returncode == 3
