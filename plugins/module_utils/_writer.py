@@ -8,7 +8,6 @@ from typing import Any
 from ._change.apply import Options
 from ._change.lifecycle import confirm_change, describe_changes, open_change
 from ._change.node import Node
-from ._change.rollback import Undone, UndoOptions, rollback_change, rollback_records
 from ._change.store import parse_change_id
 from ._errors import InvalidInput
 from ._values import to_seconds
@@ -59,6 +58,9 @@ def writer_options(params: Mapping[str, Any], check_mode: bool) -> Options:
 
 
 def run_rollback(node: Node, params: Mapping[str, Any], check_mode: bool, check_node: bool = True) -> dict[str, Any]:
+    # Imported on demand: a module compiles whatever it imports on every run.
+    from ._change.rollback import Undone, UndoOptions, rollback_change, rollback_records
+
     options = UndoOptions(params["force"], params["allow_disruption"], check_mode)
     change_id = _change_id(params)
     if (change_id is None) == (params["records"] is None):
