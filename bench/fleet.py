@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -111,9 +112,13 @@ def main() -> int:
         speedup = gid_speedup(Path(folder, "sysfs"))
         targets = [Target(f"GID table: {speedup:.0f} times a shell loop's speed, target 20", speedup >= 20)]
         fleet = make_fleet(Path(folder, "fleet"), hosts)
-        unit = ping(fleet, hosts, forks).seconds
+        # Every ratio divides by this short play, so one lucky or slow run of it must not decide them.
+        pings = [ping(fleet, hosts, forks)]
         audited = audit(fleet, hosts, forks)
+        pings.append(ping(fleet, hosts, forks))
         changed = window(fleet, "a full change", forks, "confirmed")
+        pings.append(ping(fleet, hosts, forks))
+        unit = statistics.median(timing.seconds for timing in pings)
         idle = window(fleet, "a window with nothing to change", forks, "unchanged")
         targets += [
             at_most("audit, in pings", audited.seconds / unit, 3),
