@@ -40,8 +40,8 @@ change:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import run_module
-from ..module_utils._nvue.changes import change
-from ..module_utils._nvue.connection import APPLY_SPEC, CONNECTION_SPEC, node_name
+from ..module_utils._switch.nvue.changes import change
+from ..module_utils._switch.nvue.connection import APPLY_SPEC, CONNECTION_SPEC, node_name
 from ..module_utils._writer import CHANGE_SPEC
 
 

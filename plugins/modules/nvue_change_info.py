@@ -67,8 +67,8 @@ switch_error:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import run_module
-from ..module_utils._nvue.changes import change_info
-from ..module_utils._nvue.connection import CONNECTION_SPEC, node_name
+from ..module_utils._switch.nvue.changes import change_info
+from ..module_utils._switch.nvue.connection import CONNECTION_SPEC, node_name
 from ..module_utils._writer import CHANGE_INFO_SPEC
 
 

@@ -373,10 +373,10 @@ outcome:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import run_module
-from ..module_utils._nvue.configure import configure_qos
-from ..module_utils._nvue.connection import APPLY_SPEC, CONNECTION_SPEC, node_name
-from ..module_utils._nvue.model import qos_spec
-from ..module_utils._nvue.planning import MERGED, STATES
+from ..module_utils._switch.nvue.configure import configure_qos
+from ..module_utils._switch.nvue.connection import APPLY_SPEC, CONNECTION_SPEC, node_name
+from ..module_utils._switch.nvue.model import qos_spec
+from ..module_utils._switch.nvue.planning import MERGED, STATES
 from ..module_utils._writer import WRITER_SPEC
 
 

@@ -62,8 +62,8 @@ ansible_facts:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import run_module
-from ..module_utils._nvue.connection import CONNECTION_SPEC, node_name
-from ..module_utils._nvue.snapshot import SUBSETS, gather_facts
+from ..module_utils._switch.nvue.connection import CONNECTION_SPEC, node_name
+from ..module_utils._switch.nvue.snapshot import SUBSETS, gather_facts
 
 
 def main() -> None:

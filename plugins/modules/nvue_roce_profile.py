@@ -95,8 +95,8 @@ persist_plan:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import run_module
-from ..module_utils._nvue.configure import configure_profile
-from ..module_utils._nvue.connection import CONNECTION_SPEC, node_name
+from ..module_utils._switch.nvue.configure import configure_profile
+from ..module_utils._switch.nvue.connection import CONNECTION_SPEC, node_name
 from ..module_utils._writer import WRITER_SPEC
 
 

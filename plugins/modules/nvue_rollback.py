@@ -65,8 +65,8 @@ plan:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import run_module
-from ..module_utils._nvue.changes import roll_back
-from ..module_utils._nvue.connection import APPLY_SPEC, CONNECTION_SPEC, node_name
+from ..module_utils._switch.nvue.changes import roll_back
+from ..module_utils._switch.nvue.connection import APPLY_SPEC, CONNECTION_SPEC, node_name
 from ..module_utils._writer import ROLLBACK_SPEC
 
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from ...module_utils._host import projection as host_projection
-from ...module_utils._nvue import projection as switch_projection
+from ...module_utils._switch.nvue import projection as switch_projection
 from .applications import all_programs, describe_applications
 from .catalogue import RULES
 from .fabric import Fabric

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from typing import Any, Callable
 
 from ...module_utils._errors import FabricError, InvalidInput, describe
+from ...module_utils._switch.registry import DEFAULT_SYSTEM, SYSTEMS
 from ...module_utils._wire.summary import summarize
 from .. import inventory
 from ..inventory import SWITCH, Variables
@@ -69,12 +70,13 @@ def probe(workspace: Workspace, host: str, step: int, run_module: RunModule) -> 
 def read_switch(workspace: Workspace, switch: str, moment: str, variables: Variables, run_module: RunModule) -> None:
     if moment == "after" and "problem" in workspace.get("switch-before", switch):
         return
-    options = {**inventory.connection_options(SWITCH, switch, variables), "gather_subset": ["counters"]}
-    result = run_module("nvue_qos_facts", options)
+    system = SYSTEMS[DEFAULT_SYSTEM]
+    options = {**inventory.connection_options(SWITCH, switch, variables), **system.facts_options}
+    result = run_module(system.facts_module, options)
     if result.get("failed"):
         workspace.put(f"switch-{moment}", switch, {"problem": _problem(switch, result)})
         return
-    snapshot = result["ansible_facts"]["nvue_qos_snapshot"]
+    snapshot = result["ansible_facts"][system.fact]
     ports = {name: port["counters"] for name, port in snapshot["ports"].items() if port.get("counters")}
     workspace.put(f"switch-{moment}", switch, {"virtual": bool(snapshot.get("virtual")), "ports": ports})
 

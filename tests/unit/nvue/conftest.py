@@ -3,7 +3,7 @@ import itertools
 
 import pytest
 
-from ansible_collections.rdmaops.fabric.plugins.module_utils._nvue import rest
+from ansible_collections.rdmaops.fabric.plugins.module_utils._switch.nvue import rest
 from lab.nvue.server import serve
 from lab.nvue.switch import PASSWORD
 from tests.unit.nvue.rig import DirectConnection, Rig

@@ -4,14 +4,14 @@ import json
 
 import pytest
 
-from ansible_collections.rdmaops.fabric.plugins.module_utils._nvue import defaults, views
-from ansible_collections.rdmaops.fabric.plugins.module_utils._nvue.ranges import expand
-from ansible_collections.rdmaops.fabric.plugins.module_utils._nvue.release import system_release
-from ansible_collections.rdmaops.fabric.plugins.module_utils._nvue.rules import check_rules
-from ansible_collections.rdmaops.fabric.plugins.module_utils._nvue.snapshot import take_snapshot
-from ansible_collections.rdmaops.fabric.plugins.module_utils._nvue.switch import Switch
-from ansible_collections.rdmaops.fabric.plugins.module_utils._nvue.transport import parse_revision
-from ansible_collections.rdmaops.fabric.plugins.module_utils._nvue.tree import from_wire
+from ansible_collections.rdmaops.fabric.plugins.module_utils._switch.nvue import defaults, views
+from ansible_collections.rdmaops.fabric.plugins.module_utils._switch.nvue.ranges import expand
+from ansible_collections.rdmaops.fabric.plugins.module_utils._switch.nvue.release import system_release
+from ansible_collections.rdmaops.fabric.plugins.module_utils._switch.nvue.rules import check_rules
+from ansible_collections.rdmaops.fabric.plugins.module_utils._switch.nvue.snapshot import take_snapshot
+from ansible_collections.rdmaops.fabric.plugins.module_utils._switch.nvue.switch import Switch
+from ansible_collections.rdmaops.fabric.plugins.module_utils._switch.nvue.transport import parse_revision
+from ansible_collections.rdmaops.fabric.plugins.module_utils._switch.nvue.tree import from_wire
 from tests.unit.nvue.rig import LOSSLESS, TIMED
 
 CABLED = {

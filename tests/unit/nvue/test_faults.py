@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from ansible_collections.rdmaops.fabric.plugins.module_utils._nvue import rest
+from ansible_collections.rdmaops.fabric.plugins.module_utils._switch.nvue import rest
 from lab.nvue import rest as simulated
 from tests.unit.nvue.rig import LOSSLESS, TIMED
 

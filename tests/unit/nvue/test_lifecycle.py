@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from ansible_collections.rdmaops.fabric.plugins.module_utils._nvue.rest import Rest
+from ansible_collections.rdmaops.fabric.plugins.module_utils._switch.nvue.rest import Rest
 from tests.unit.nvue.rig import LOSSLESS, TIMED, Killed
 
 DSCP_40 = [{"dscp": {40: 3}}]

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from ansible_collections.rdmaops.fabric.plugins.module_utils._nvue.projection import planned_snapshot
+from ansible_collections.rdmaops.fabric.plugins.module_utils._switch.nvue.projection import planned_snapshot
 from tests.unit.nvue.rig import LOSSLESS
 
 MOVED = {"dscp": 42, "priority": 5}

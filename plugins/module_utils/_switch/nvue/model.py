@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Callable
 
-from .._errors import InvalidInput
-from .._profile import parse_dscp, parse_priority
-from .._values import clean, to_bool, to_choice, to_int
+from ..._errors import InvalidInput
+from ..._profile import parse_dscp, parse_priority
+from ..._values import clean, to_bool, to_choice, to_int
 from .defaults import MODES, POOLS, TRUSTED_TABLES
 from .ranges import parse_numbers
 from .tree import Path, Tree

@@ -6,7 +6,7 @@ import copy
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .._change.plan import Step
+from ..._change.plan import Step
 from .defaults import DEFAULT_MTU
 from .setting import NAME
 from .tables import describe_config, not_verifiable

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._errors import InvalidInput
-from .._values import to_list, to_mapping
+from ..._errors import InvalidInput
+from ..._values import to_list, to_mapping
 from .defaults import GLOBAL, MODES
 from .model import FEATURES, INTERFACES, QUEUE_MAPPING, Feature, Field, parse_name, parse_pool
 from .ranges import parse_interfaces, parse_numbers

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .._errors import InvalidInput
+from ..._errors import InvalidInput
 from . import defaults
 from .defaults import GLOBAL, LOSSLESS_POOLS, TRUSTED_TABLES, effective
 from .model import BINDINGS

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 
-from .._errors import FabricError
+from ..._errors import FabricError
 from .release import Release, find_release, system_release
 from .transport import CONFIRM, Revision, Transport
 from .tree import Tree, branch, from_wire, single_keys

@@ -8,8 +8,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from .._errors import FabricError, Unsupported
-from .._io import Completed, System
+from ..._errors import FabricError, Unsupported
+from ..._io import Completed, System
 from .transport import CONFIRM, FAILED, SUCCEEDED, NoAnswer, Revision, Transport, parse_revisions
 from .tree import Tree, branch, leaves, merge, put
 

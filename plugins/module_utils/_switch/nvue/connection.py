@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
-from .._change.store import STATE_DIR
-from .._errors import InvalidInput
-from .._io import System
-from .._values import clean, to_bool, to_choice, to_int, to_seconds
+from ..._change.store import STATE_DIR
+from ..._errors import InvalidInput
+from ..._io import System
+from ..._values import clean, to_bool, to_choice, to_int, to_seconds
 from .transport import Transport
 
 CONNECTION_SPEC: dict[str, dict[str, Any]] = {

@@ -6,8 +6,8 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any, Callable
 
-from .._errors import FabricError, InvalidInput
-from .._io import System
+from ..._errors import FabricError, InvalidInput
+from ..._io import System
 from . import views
 from .connection import connect
 from .defaults import DEFAULT_MTU, GLOBAL, bonds_by_member, roce_mode

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._profile import Profile
+from ..._profile import Profile
 from . import defaults
 from .defaults import CNP_CLASS, DATA_CLASS, GLOBAL, column, effective
 from .planning import MERGED, fulfil

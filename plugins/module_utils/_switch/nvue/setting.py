@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from .._change.setting import Setting
-from .._errors import InvalidInput
+from ..._change.setting import Setting
+from ..._errors import InvalidInput
 from .commit import Committer
 from .tree import Path, is_managed, leaf, path_of, with_values
 

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Callable
 
-from .._change.journal import Event, Journal, event
-from .._change.store import Store
-from .._io import System
+from ..._change.journal import Event, Journal, event
+from ..._change.store import Store
+from ..._io import System
 from .tree import Tree
 
 STAGING = "staging"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from .._errors import Unsupported
+from ..._errors import Unsupported
 from .tree import Tree, get
 
 NEWEST_KNOWN = 18

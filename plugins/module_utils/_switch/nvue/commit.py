@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from .._change.journal import Journal
-from .._change.node import Guard
-from .._errors import FabricError, Refused, describe
+from ..._change.journal import Journal
+from ..._change.node import Guard
+from ..._errors import FabricError, Refused, describe
 from .following import Follower, Unsettled, failure, said
 from .journals import APPLYING, CONFIRMING, DONE, STAGING, WAITING, WITHDRAWING, Attempt, attempt_of, unfinished_attempt
 from .ranges import listed

@@ -5,8 +5,8 @@ from __future__ import annotations
 import contextlib
 from dataclasses import dataclass, replace
 
-from .._errors import FabricError
-from .._io import System
+from ..._errors import FabricError
+from ..._io import System
 from .transport import CONFIRM, FAILED, IDLE, KNOWN, PROMPTS, SAVED, SUCCEEDED, WORKING, NoAnswer, Revision, Transport
 
 # How long a state that should pass may last: idle after a request that got no answer, or `applied` before auto-save.

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from .._errors import InvalidInput
+from ..._errors import InvalidInput
 from .tree import Tree
 
 _MASK = "********"

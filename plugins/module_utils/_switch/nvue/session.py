@@ -6,12 +6,12 @@ import contextlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .._change.journal import OPEN, ROLLED_BACK, Journal, event
-from .._change.lifecycle import expired
-from .._change.node import Node
-from .._change.setting import Setting
-from .._errors import FabricError, Unsupported
-from .._io import System
+from ..._change.journal import OPEN, ROLLED_BACK, Journal, event
+from ..._change.lifecycle import expired
+from ..._change.node import Node
+from ..._change.setting import Setting
+from ..._errors import FabricError, Unsupported
+from ..._io import System
 from .commit import Committer
 from .connection import apply_choices, connect
 from .following import Follower

@@ -6,14 +6,14 @@ import contextlib
 from collections.abc import Mapping
 from typing import Any, Callable
 
-from .._change.apply import Options, apply_change
-from .._change.plan import Plan
-from .._change.setting import Want
-from .._errors import FabricError, InvalidInput, Refused
-from .._io import System
-from .._profile import parse_profile
-from .._values import to_mapping
-from .._writer import writer_options
+from ..._change.apply import Options, apply_change
+from ..._change.plan import Plan
+from ..._change.setting import Want
+from ..._errors import FabricError, InvalidInput, Refused
+from ..._io import System
+from ..._profile import parse_profile
+from ..._values import to_mapping
+from ..._writer import writer_options
 from .connection import APPLY_SPEC
 from .defaults import roce_mode
 from .derive import derive

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from .._errors import FabricError
-from .._io import System
+from ..._errors import FabricError
+from ..._io import System
 from .ranges import listed
 from .switch import Switch
 from .tree import changed_paths, target_of

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from .._errors import InvalidInput
-from .._values import clean, some, to_int, to_list
+from ..._errors import InvalidInput
+from ..._values import clean, some, to_int, to_list
 
 MAX_NAMES = 8192
 _SPAN = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")

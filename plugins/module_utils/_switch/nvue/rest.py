@@ -14,8 +14,8 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
 
-from .._errors import FabricError, InvalidInput, describe
-from .._io import System
+from ..._errors import FabricError, InvalidInput, describe
+from ..._io import System
 from .transport import NoAnswer, Revision, Transport, parse_revision, parse_revisions
 from .tree import Tree, branch, get
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .._errors import FabricError
+from ..._errors import FabricError
 from .release import Release
 from .tree import Tree, branch, get
 

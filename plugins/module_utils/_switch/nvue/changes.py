@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from .._change.journal import OPEN
-from .._errors import FabricError, Refused
-from .._io import System
-from .._values import clean
-from .._writer import run_change, run_change_info, run_rollback
+from ..._change.journal import OPEN
+from ..._errors import FabricError, Refused
+from ..._io import System
+from ..._values import clean
+from ..._writer import run_change, run_change_info, run_rollback
 from .masking import unmask_record
 from .session import Session
 

@@ -1,0 +1,41 @@
+"""The switch operating systems that the collection drives.
+
+Names only: a system's code is imported by its own modules, so that this table is cheap to import anywhere.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class SwitchSystem:
+    profile_module: str
+    change_module: str
+    change_info_module: str
+    rollback_module: str
+    facts_module: str
+    # The snapshot's name under ansible_facts.
+    fact: str
+    # What the facts module needs to read all that the audit and the proof use, and no more.
+    facts_options: Mapping[str, object]
+    # The names among roce_switch_settings that confirm and rollback need too.
+    commit_options: tuple[str, ...]
+
+
+# By the value of roce_switch_os.
+SYSTEMS: dict[str, SwitchSystem] = {
+    "nvue": SwitchSystem(
+        profile_module="nvue_roce_profile",
+        change_module="nvue_change",
+        change_info_module="nvue_change_info",
+        rollback_module="nvue_rollback",
+        facts_module="nvue_qos_facts",
+        fact="nvue_qos_snapshot",
+        # Each port's RoCE status would cost two more requests, and no rule reads it.
+        facts_options={"gather_subset": ["counters"]},
+        commit_options=("accept_warnings", "apply_timeout", "save"),
+    ),
+}
+DEFAULT_SYSTEM = "nvue"
