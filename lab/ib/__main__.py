@@ -57,7 +57,7 @@ def _rdmaops(fabric: Fabric, host: str, arguments: Sequence[str]) -> int:
     """The very archive that a module installed on the host."""
     system = fabric.system(host)
     sys.path.insert(0, system.path("/usr/local/sbin/rdmaops"))
-    command = importlib.import_module("rdmaops._standalone")
+    command = importlib.import_module("rdmaops._console.main")
     vars(command)["System"] = lambda runner: system
     return int(command.main(arguments))
 

@@ -52,7 +52,7 @@ def run_command(machine: Machine, argv: list[str]) -> tuple[int, str]:
     """Run the installed rdmaops command as root, in this process. Gives its exit status and all that it printed."""
     from unittest import mock
 
-    from ansible_collections.rdmaops.fabric.plugins.module_utils import _standalone
+    from ansible_collections.rdmaops.fabric.plugins.module_utils._console import main
 
     from .system import SimSystem
 
@@ -63,11 +63,11 @@ def run_command(machine: Machine, argv: list[str]) -> tuple[int, str]:
     machine.save()
     try:
         with (
-            mock.patch.object(_standalone, "System", lambda runner: SimSystem(machine)),
+            mock.patch.object(main, "System", lambda runner: SimSystem(machine)),
             contextlib.redirect_stdout(output),
             contextlib.redirect_stderr(output),
         ):
-            return _standalone.main(argv[1:]), output.getvalue()
+            return main.main(argv[1:]), output.getvalue()
     finally:
         machine.model["root"] = was_root
         machine.save()

@@ -58,11 +58,11 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import run_module
 from ..module_utils._change.apply import apply_change
+from ..module_utils._console.api import local_node
 from ..module_utils._host.cm import cm_wants
 from ..module_utils._host.marking import tos_warnings
 from ..module_utils._host.ports import PORT_SPEC, select_ports
 from ..module_utils._io import System
-from ..module_utils._local_node import local_node
 from ..module_utils._profile import resolve_tos
 from ..module_utils._writer import WRITER_SPEC, writer_options
 

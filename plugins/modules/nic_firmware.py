@@ -75,9 +75,9 @@ pending:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import run_module
+from ..module_utils._console.api import local_node
 from ..module_utils._host.nic.writers import write_firmware
 from ..module_utils._host.ports import PORT_SPEC
-from ..module_utils._local_node import local_node
 from ..module_utils._writer import WRITER_SPEC, writer_options
 
 

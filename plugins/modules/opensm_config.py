@@ -100,8 +100,8 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import run_module
+from ..module_utils._console.api import local_node
 from ..module_utils._io import System
-from ..module_utils._local_node import local_node
 from ..module_utils._opensm.manage_config import manage_config
 from ..module_utils._writer import WRITER_SPEC, writer_options
 

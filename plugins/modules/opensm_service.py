@@ -56,8 +56,8 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import run_module
+from ..module_utils._console.api import local_node
 from ..module_utils._io import System
-from ..module_utils._local_node import local_node
 from ..module_utils._opensm.manage_service import manage_service
 from ..module_utils._writer import WRITER_SPEC, writer_options
 

@@ -89,11 +89,11 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import run_module
 from ..module_utils._change.apply import apply_change
+from ..module_utils._console.api import local_node
 from ..module_utils._host.app_env import app_env_wants, app_env_warnings, requested_variables
 from ..module_utils._host.app_files import NCCL_CONF, UCX_CONF
 from ..module_utils._host.marking import tos_warnings
 from ..module_utils._io import System
-from ..module_utils._local_node import local_node
 from ..module_utils._writer import WRITER_SPEC, writer_options
 
 

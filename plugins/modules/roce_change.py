@@ -34,7 +34,7 @@ change:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import run_module
-from ..module_utils._local_node import local_node
+from ..module_utils._console.api import local_node
 from ..module_utils._writer import CHANGE_SPEC, run_change
 
 

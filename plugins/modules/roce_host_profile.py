@@ -86,10 +86,11 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import run_module
+from ..module_utils._console.api import local_node
+from ..module_utils._console.persistence import persist_steps
 from ..module_utils._host.host_profile import PROFILE_SPEC
 from ..module_utils._host.profile_writers import run_host_profile
 from ..module_utils._io import System
-from ..module_utils._local_node import local_node
 from ..module_utils._writer import WRITER_SPEC, writer_options
 
 
@@ -100,7 +101,7 @@ def main() -> None:
 
     def work(system: System) -> dict[str, Any]:
         node = local_node(system, params["journal_dir"])
-        return run_host_profile(node, params, writer_options(params, module.check_mode))
+        return run_host_profile(node, params, writer_options(params, module.check_mode), persist_steps)
 
     run_module(module, work)
 

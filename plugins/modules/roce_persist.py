@@ -70,10 +70,10 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import run_module
+from ..module_utils._console.api import local_node
+from ..module_utils._console.persistence import run_persist
 from ..module_utils._host.host_profile import PROFILE_SPEC
-from ..module_utils._host.profile_writers import run_persist
 from ..module_utils._io import System
-from ..module_utils._local_node import local_node
 from ..module_utils._writer import WRITER_SPEC, writer_options
 
 

@@ -59,7 +59,7 @@ plan:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import run_module
-from ..module_utils._local_node import local_node
+from ..module_utils._console.api import local_node
 from ..module_utils._writer import ROLLBACK_SPEC, run_rollback
 
 

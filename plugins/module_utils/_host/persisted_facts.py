@@ -10,7 +10,7 @@ from .._errors import FabricError
 from .._io import System
 from . import intent
 
-# As in _command.py, which would pull the whole change engine into every roce_facts run.
+# As in _console/command.py, which this layer may not import.
 _COMMAND = "/usr/local/sbin/rdmaops"
 _PARTS = (intent.INTENT, intent.DEVICE_UNIT, intent.BOOT_UNIT, intent.BOOT_LINK, intent.UDEV_RULE, _COMMAND)
 

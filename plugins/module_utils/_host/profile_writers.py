@@ -1,25 +1,25 @@
-"""The work of the roce_host_profile and roce_persist modules."""
+"""The work of the roce_host_profile module."""
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Callable
 
-from .._change.apply import Applied, Options, apply_change, read_plan
-from .._change.journal import OPEN
+from .._change.apply import Options, apply_change
 from .._change.node import Node
 from .._change.plan import Plan, Step
-from .._change.writing import show
-from .._command import install_command
-from .._errors import FabricError, Refused, Unsupported, describe
+from .._errors import FabricError, Unsupported, describe
 from . import persist
-from .host_profile import HostIntent, derive, flag, parse_settings
-from .intent import UNIT_PATTERN, Value
+from .host_profile import HostIntent, derive
 from .nic.api import firmware_pending, review_disruption
 
+# Gives the writes that would persist the profile.
+PersistPlanner = Callable[[Node, HostIntent], list[Step]]
 
-def run_host_profile(node: Node, params: Mapping[str, Any], options: Options) -> dict[str, Any]:
+
+def run_host_profile(
+    node: Node, params: Mapping[str, Any], options: Options, persist_steps: PersistPlanner
+) -> dict[str, Any]:
     result: dict[str, Any] = {}
 
     def add_snapshot() -> None:
@@ -29,7 +29,7 @@ def run_host_profile(node: Node, params: Mapping[str, Any], options: Options) ->
             result["snapshot"] = take_snapshot(node.system)
 
     try:
-        _apply_profile(node, derive(node.system, params), options, result)
+        _apply_profile(node, derive(node.system, params), options, persist_steps, result)
     except (FabricError, OSError) as error:
         add_snapshot()
         raise FabricError(describe(error), **{**result, **getattr(error, "details", {})}) from error
@@ -37,7 +37,7 @@ def run_host_profile(node: Node, params: Mapping[str, Any], options: Options) ->
     return result
 
 
-def _require_what_is_needed(intent: HostIntent) -> None:
+def require_what_is_needed(intent: HostIntent) -> None:
     needed = [item for item in intent.not_applied if item["required"]]
     if needed:
         reasons = "; ".join(f"{item['setting']} on {item['target']}: {item['reason']}" for item in needed[:3])
@@ -45,9 +45,11 @@ def _require_what_is_needed(intent: HostIntent) -> None:
         raise Unsupported(f"the profile depends on what this host cannot do: {reasons}{more}. Nothing was changed")
 
 
-def _apply_profile(node: Node, intent: HostIntent, options: Options, result: dict[str, Any]) -> None:
+def _apply_profile(
+    node: Node, intent: HostIntent, options: Options, persist_steps: PersistPlanner, result: dict[str, Any]
+) -> None:
     result.update(ports=[port.as_dict() for port in intent.ports], not_applied=intent.not_applied)
-    _require_what_is_needed(intent)
+    require_what_is_needed(intent)
     if intent.persist:
         persist.require_systemd(node.system)
 
@@ -55,7 +57,7 @@ def _apply_profile(node: Node, intent: HostIntent, options: Options, result: dic
         review_disruption(node.system, intent.ports, plan, **intent.consents)
 
     def plan_persistence() -> None:
-        result["persist_plan"] = [step.as_dict() for step in _persist_steps(node, intent)]
+        result["persist_plan"] = [step.as_dict() for step in persist_steps(node, intent)]
 
     # Inside the call where there are writes, so that an error here undoes them.
     applied = apply_change(node, intent.wants, options, review, verify=plan_persistence)
@@ -66,60 +68,3 @@ def _apply_profile(node: Node, intent: HostIntent, options: Options, result: dic
     if pending:
         applied.warnings.append(f"the firmware values {', '.join(pending)} take effect at the next reboot")
     result.update(applied.as_result(), reboot_required=bool(pending))
-
-
-def _persist_steps(node: Node, intent: HostIntent) -> list[Step]:
-    if not intent.persist:
-        return []
-    values = persist.intent_values(node, read_plan(node, intent.wants).goals, intent.ports)
-    return read_plan(node, persist.install_wants(node.system, values)).steps
-
-
-def run_persist(node: Node, params: Mapping[str, Any], options: Options) -> dict[str, Any]:
-    if params["state"] == "absent":
-        return {**_remove(node, options).as_result(), "persisted": []}
-    if not flag(parse_settings(params["settings"]), "persist", True):
-        return {**apply_change(node, [], options).as_result(), "persisted": []}
-    values, warnings = _values_to_persist(node, params, options)
-    # The intent may name settings that an older command does not know.
-    wants = persist.install_wants(node.system, values)
-    applied = apply_change(node, wants, options, verify=lambda: install_command(node.system))
-    applied.warnings += warnings
-    rows = [{"setting": value.setting, "target": value.target, "value": value.value} for value in values]
-    return {**applied.as_result(), "persisted": rows}
-
-
-def _values_to_persist(node: Node, params: Mapping[str, Any], options: Options) -> tuple[list[Value], list[str]]:
-    if not any(params[name] for name in ("overrides", "devices", "settings")) and params["profile"] is None:
-        values = persist.held_values(node, options.change_id)
-        if not values and not options.check_mode:
-            raise Refused("no confirmed change here holds a value that a reboot would lose; give a profile and devices")
-        return values, []
-    intent = derive(node.system, params)
-    # Otherwise a tool that fails just now would drop PFC from the boot state.
-    _require_what_is_needed(intent)
-    plan = read_plan(node, intent.wants)
-    differing = [step for step in plan.steps if node.settings(step.setting).volatile]
-    # In check mode the profile may simply not have been written yet.
-    if differing and not options.check_mode:
-        step = differing[0]
-        raise Refused(
-            f"{step.key} is {show(step.before)}, not the profile's {show(step.after)}, and only what runs is "
-            "persisted; apply the profile with roce_host_profile first, or give no profile, devices or settings to "
-            "persist what earlier changes wrote. Nothing was changed"
-        )
-    return persist.intent_values(node, plan.goals, intent.ports), intent.warnings
-
-
-def _remove(node: Node, options: Options) -> Applied:
-    system = node.system
-    timers = any(journal.state == OPEN and journal.notes.get("timers") for journal in node.store.journals())
-    keep_command = timers or options.confirm_timeout is not None
-    applied = apply_change(node, persist.removal_wants(system, keep_command), options)
-    if keep_command:
-        applied.warnings.append("the rdmaops command stays, as the timer needs it; run this again after confirming")
-    if applied.steps and not options.check_mode:
-        # A unit that failed would otherwise stay in `systemctl --failed`.
-        with contextlib.suppress(Unsupported):
-            system.run(["systemctl", "reset-failed", UNIT_PATTERN])
-    return applied

@@ -8,7 +8,7 @@ import shutil
 
 import pytest
 
-from ansible_collections.rdmaops.fabric.plugins.module_utils import _command
+from ansible_collections.rdmaops.fabric.plugins.module_utils._console import archive
 from ansible_collections.rdmaops.fabric.plugins.module_utils._io import Completed
 from lab.sim.fabric import Fabric
 from lab.sim.host import SimHost
@@ -127,7 +127,7 @@ def points(node, name, directory):
 def quick_disk(monkeypatch):
     """No power is really cut here, and the command is the same every time."""
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
-    monkeypatch.setattr(_command, "build_zipapp", functools.cache(_command.build_zipapp))
+    monkeypatch.setattr(archive, "build_zipapp", functools.cache(archive.build_zipapp))
 
 
 @pytest.mark.parametrize(

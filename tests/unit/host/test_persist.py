@@ -160,7 +160,7 @@ def test_absent_spares_the_command_that_a_timer_needs(host):
 
 def test_the_installed_command_carries_what_apply_imports(host):
     provision(host)
-    program = "import sys; sys.path[:0] = sys.argv[1:]; import rdmaops._host.persist, rdmaops._host.nic.settings"
+    program = "import sys; sys.path[:0] = sys.argv[1:]; import rdmaops._console.boot, rdmaops._host.nic.settings"
     subprocess.run([sys.executable, "-I", "-S", "-c", program, host.file(COMMAND)], check=True)
 
 

@@ -3,9 +3,9 @@
 from copy import deepcopy
 
 from ansible_collections.rdmaops.fabric.plugins.module_utils._change.apply import Options, apply_change
+from ansible_collections.rdmaops.fabric.plugins.module_utils._console.api import local_node
 from ansible_collections.rdmaops.fabric.plugins.module_utils._host.nic.api import nic_wants
 from ansible_collections.rdmaops.fabric.plugins.module_utils._host.ports import select_ports
-from ansible_collections.rdmaops.fabric.plugins.module_utils._local_node import local_node
 from ansible_collections.rdmaops.fabric.plugins.module_utils._profile import parse_profile
 from lab.sim import models
 from lab.sim.nic.drivers import driver_of

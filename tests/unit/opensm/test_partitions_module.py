@@ -5,8 +5,8 @@ import signal
 import subprocess
 import sys
 
+from ansible_collections.rdmaops.fabric.plugins.module_utils._console.main import _run
 from ansible_collections.rdmaops.fabric.plugins.module_utils._io import System
-from ansible_collections.rdmaops.fabric.plugins.module_utils._standalone import _run
 from lab.ib.site import wait_for
 from tests.support.infiniband import GUID, ISOLATED_TABLES, OPEN_TABLES, STORAGE, needs_opensm
 from tests.support.modules import fail, succeed

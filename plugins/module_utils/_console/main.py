@@ -13,14 +13,14 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from ._change.lifecycle import confirm_change, describe_changes, require_journal
-from ._change.node import Node
-from ._change.rollback import Undone, UndoOptions, rollback_abandoned, rollback_change
-from ._change.store import parse_change_id
-from ._change.writing import show
-from ._errors import FabricError, describe
-from ._io import System
-from ._local_node import local_node
+from .._change.lifecycle import confirm_change, describe_changes, require_journal
+from .._change.node import Node
+from .._change.rollback import Undone, UndoOptions, rollback_abandoned, rollback_change
+from .._change.store import parse_change_id
+from .._change.writing import show
+from .._errors import FabricError, describe
+from .._io import System
+from .node import local_node
 
 # The timer and boot outwait any module run, since giving up would leave the change in place.
 _PATIENCE_SECONDS = 3600
@@ -117,7 +117,7 @@ def _recover(node: Node, args: argparse.Namespace) -> None:
 
 
 def _apply(node: Node, args: argparse.Namespace) -> None:
-    from ._host.persist import apply_persisted
+    from .boot import apply_persisted
 
     with node.store.lock(_PATIENCE_SECONDS):
         # A device can appear before the boot unit has run, and must not get an intent that nobody confirmed.

@@ -4,23 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ._change.files import Directory, File, Symlink
-from ._change.node import Node
-from ._change.setting import Setting
-from ._change.store import STATE_DIR, Store
-from ._command import Command
-from ._dead_man import SystemdGuard
-from ._errors import Unsupported
-from ._io import System
+from .._change.files import Directory, File, Symlink
+from .._change.node import Node
+from .._change.setting import Setting
+from .._change.store import STATE_DIR, Store
+from .._errors import Unsupported
+from .._io import System
+from .command import Command
+from .timer import SystemdGuard
 
 
 def _all_settings(system: System) -> Iterator[Setting]:
     # Imported on demand: a module compiles whatever it imports on every run.
     yield from (File(system), Symlink(system), Directory(system), Command(system))
-    from ._host.settings import host_settings
+    from .._host.settings import host_settings
 
     yield from host_settings(system)
-    from ._opensm.settings import opensm_settings
+    from .._opensm.settings import opensm_settings
 
     yield from opensm_settings(system)
 

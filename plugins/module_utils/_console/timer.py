@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 import posixpath
 
-from ._change.journal import OPEN, Journal
-from ._change.node import Guard
-from ._change.store import STATE_DIR, Store
-from ._command import COMMAND, install_command
-from ._errors import InvalidInput, Unsupported
-from ._io import System
+from .._change.journal import OPEN, Journal
+from .._change.node import Guard
+from .._change.store import STATE_DIR, Store
+from .._errors import InvalidInput, Unsupported
+from .._io import System
+from .command import COMMAND, install_command
 
 BOOT_UNIT = "rdmaops-recover.service"
 _UNIT_PATH = f"/etc/systemd/system/{BOOT_UNIT}"

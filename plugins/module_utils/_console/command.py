@@ -1,0 +1,42 @@
+"""The `rdmaops` command as a file on the host."""
+
+from __future__ import annotations
+
+import posixpath
+import sys
+from typing import Any
+
+from .._change.setting import Setting
+from .._io import System
+
+COMMAND = "/usr/local/sbin/rdmaops"
+
+
+def install_command(system: System) -> None:
+    """Install or refresh the command. It runs on the Python that runs Ansible's modules, which is known to suit."""
+    # Imported on demand: a module compiles whatever it imports on every run.
+    from .archive import build_zipapp
+
+    archive = build_zipapp(sys.executable)
+    if not system.exists(COMMAND) or system.read_bytes(COMMAND) != archive:
+        system.makedirs(posixpath.dirname(COMMAND))
+        system.write_file(COMMAND, archive, 0o755)
+
+
+class Command(Setting):
+    """Whether the command is installed. The target is its path."""
+
+    name = "rdmaops_command"
+    volatile = False
+
+    def __init__(self, system: System) -> None:
+        self._system = system
+
+    def read(self, target: str) -> bool:
+        return self._system.exists(COMMAND)
+
+    def write(self, target: str, value: Any) -> None:
+        if value:
+            install_command(self._system)
+        else:
+            self._system.remove(COMMAND)

@@ -1,0 +1,77 @@
+"""The work of the roce_persist module."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Mapping
+from typing import Any
+
+from .._change.apply import Applied, Options, apply_change, read_plan
+from .._change.journal import OPEN
+from .._change.node import Node
+from .._change.plan import Step
+from .._change.writing import show
+from .._errors import Refused, Unsupported
+from .._host import persist
+from .._host.host_profile import HostIntent, derive, flag, parse_settings
+from .._host.intent import UNIT_PATTERN, Value
+from .._host.profile_writers import require_what_is_needed
+from .command import install_command
+from .units import install_wants, removal_wants
+
+
+def persist_steps(node: Node, intent: HostIntent) -> list[Step]:
+    if not intent.persist:
+        return []
+    values = persist.intent_values(node, read_plan(node, intent.wants).goals, intent.ports)
+    return read_plan(node, install_wants(node.system, values)).steps
+
+
+def run_persist(node: Node, params: Mapping[str, Any], options: Options) -> dict[str, Any]:
+    if params["state"] == "absent":
+        return {**_remove(node, options).as_result(), "persisted": []}
+    if not flag(parse_settings(params["settings"]), "persist", True):
+        return {**apply_change(node, [], options).as_result(), "persisted": []}
+    values, warnings = _values_to_persist(node, params, options)
+    # The intent may name settings that an older command does not know.
+    wants = install_wants(node.system, values)
+    applied = apply_change(node, wants, options, verify=lambda: install_command(node.system))
+    applied.warnings += warnings
+    rows = [{"setting": value.setting, "target": value.target, "value": value.value} for value in values]
+    return {**applied.as_result(), "persisted": rows}
+
+
+def _values_to_persist(node: Node, params: Mapping[str, Any], options: Options) -> tuple[list[Value], list[str]]:
+    if not any(params[name] for name in ("overrides", "devices", "settings")) and params["profile"] is None:
+        values = persist.held_values(node, options.change_id)
+        if not values and not options.check_mode:
+            raise Refused("no confirmed change here holds a value that a reboot would lose; give a profile and devices")
+        return values, []
+    intent = derive(node.system, params)
+    # Otherwise a tool that fails just now would drop PFC from the boot state.
+    require_what_is_needed(intent)
+    plan = read_plan(node, intent.wants)
+    differing = [step for step in plan.steps if node.settings(step.setting).volatile]
+    # In check mode the profile may simply not have been written yet.
+    if differing and not options.check_mode:
+        step = differing[0]
+        raise Refused(
+            f"{step.key} is {show(step.before)}, not the profile's {show(step.after)}, and only what runs is "
+            "persisted; apply the profile with roce_host_profile first, or give no profile, devices or settings to "
+            "persist what earlier changes wrote. Nothing was changed"
+        )
+    return persist.intent_values(node, plan.goals, intent.ports), intent.warnings
+
+
+def _remove(node: Node, options: Options) -> Applied:
+    system = node.system
+    timers = any(journal.state == OPEN and journal.notes.get("timers") for journal in node.store.journals())
+    keep_command = timers or options.confirm_timeout is not None
+    applied = apply_change(node, removal_wants(system, keep_command), options)
+    if keep_command:
+        applied.warnings.append("the rdmaops command stays, as the timer needs it; run this again after confirming")
+    if applied.steps and not options.check_mode:
+        # A unit that failed would otherwise stay in `systemctl --failed`.
+        with contextlib.suppress(Unsupported):
+            system.run(["systemctl", "reset-failed", UNIT_PATTERN])
+    return applied

@@ -1,0 +1,64 @@
+"""The systemd units and the udev rule that run `rdmaops apply`."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Sequence
+
+from .._change.files import Directory, File, Symlink, file_value
+from .._change.setting import Want
+from .._host.app_env import directory_wants
+from .._host.intent import BOOT_LINK, BOOT_UNIT, DEVICE_UNIT, INTENT, UDEV_RULE, UdevRule, Value, format_intent
+from .._host.persist import require_systemd
+from .._io import System
+from .command import COMMAND, Command
+
+# No RemainAfterExit, which would keep the unit from running for a device's second return.
+_UNIT = """\
+[Unit]
+Description=Apply the persisted RoCE settings{of}
+Wants=sys-kernel-config.mount{wants}
+After=sys-kernel-config.mount sys-kernel-debug.mount systemd-modules-load.service{after}
+StartLimitIntervalSec=0
+
+[Service]
+Type=oneshot
+ExecStart={command}
+"""
+_DEVICE_UNIT_TEXT = _UNIT.format(of=" of %i", wants="", after="", command=f"{COMMAND} apply %i")
+# This one runs after the network manager has had its say on the MTU, and fails if a device never came.
+# After= alone would not wait for network-online.target, which starts only if something wants it.
+_BOOT_UNIT_TEXT = (_UNIT + "\n[Install]\nWantedBy=multi-user.target\n").format(
+    of="",
+    wants=" network-online.target",
+    after=" network.target network-online.target openibd.service",
+    command=f"{COMMAND} apply",
+)
+_RULE_TEXT = """\
+# Written by rdmaops.fabric. Applies /etc/rdmaops/intent.json whenever an RDMA device appears.
+ACTION!="remove", SUBSYSTEM=="infiniband", TAG+="systemd", ENV{SYSTEMD_WANTS}+="rdmaops-apply@%k.service"
+"""
+
+
+def install_wants(system: System, values: Sequence[Value]) -> list[Want]:
+    """What triggers comes last, so that it never runs without the rest. No daemon-reload is needed or made."""
+    require_systemd(system)
+    directories = dict.fromkeys(posixpath.dirname(path) for path in (INTENT, BOOT_LINK, UDEV_RULE))
+    return [
+        *(want for directory in directories for want in directory_wants(system, directory)),
+        Want(Command.name, COMMAND, True),
+        Want(File.name, INTENT, file_value(format_intent(values))),
+        Want(File.name, DEVICE_UNIT, file_value(_DEVICE_UNIT_TEXT)),
+        Want(File.name, BOOT_UNIT, file_value(_BOOT_UNIT_TEXT)),
+        Want(Symlink.name, BOOT_LINK, BOOT_UNIT),
+        Want(UdevRule.name, UDEV_RULE, file_value(_RULE_TEXT)),
+    ]
+
+
+def removal_wants(system: System, keep_command: bool) -> list[Want]:
+    wants = [Want(UdevRule.name, UDEV_RULE, None), Want(Symlink.name, BOOT_LINK, None)]
+    wants += [Want(File.name, path, None) for path in (BOOT_UNIT, DEVICE_UNIT, INTENT)]
+    directory, name = posixpath.split(INTENT)
+    if system.is_dir(directory) and set(system.listdir(directory)) <= {name}:
+        wants.append(Want(Directory.name, directory, False))
+    return wants if keep_command else [*wants, Want(Command.name, COMMAND, False)]
