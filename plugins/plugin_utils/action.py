@@ -2,29 +2,55 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any, ClassVar
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, TypedDict
 
+from ansible import constants
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
+from ansible.inventory.host import Host
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from ..module_utils._errors import FabricError, InvalidInput, describe
-from .inventory import Variables
+from .alarm import TimedOut, time_limit
+from .definitions import definition_digest, definitions
+from .variable_types import plain
+from .variables import TABLE, Scope, Variables, describe_variable
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_JSON_CALLBACKS = ("json", "jsonl")
+_RECORDED = "__roce_recorded"
+# The window sets these anew for each proof, so they are not taken from its record.
+_PER_PROOF = ("roce_verify_dir", "roce_verify_peers", "roce_verify_hosts", "roce_verify_switch_counters")
+_SECRETS = [variable.name for variable in TABLE.values() if variable.secret]
+
+# What the running task has said under a JSON callback.
+_held_lines: list[str] = []
+
+
+class RecordedValues(TypedDict):
+    """The file that `__roce_recorded` names. The values are as `Variables.record` gives them."""
+
+    run: dict[str, Any]
+    nodes: dict[str, dict[str, Any]]
 
 
 def say(lines: Iterable[str]) -> None:
-    """Plain lines for the operator. Some of their text came from devices, so none of it may steer the terminal."""
+    """Plain lines for the operator. Some of their text came from devices, so none of it may steer the terminal.
+
+    They would spoil a JSON callback's output, so there they become the `output` of the task's result.
+    """
     text = _CONTROL_CHARACTERS.sub("?", "\n".join(lines))
-    if text:
+    if not text:
+        return
+    if str(constants.DEFAULT_STDOUT_CALLBACK).rpartition(".")[2] in _JSON_CALLBACKS:
+        _held_lines.extend(text.split("\n"))
+    else:
         Display().display(text)
-
-
-def _or_default(value: Any, default: Any) -> Any:
-    return default if value is None or (isinstance(value, str) and not value.strip()) else value
 
 
 class FabricAction(ActionBase):  # type: ignore[misc]
@@ -40,12 +66,16 @@ class FabricAction(ActionBase):  # type: ignore[misc]
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         self.task_vars = task_vars or {}
+        self._raw_by_node: dict[str, Mapping[str, Any]] = {self.node: self.task_vars}
+        self._live_by_node: dict[str, Variables] = {}
+        _held_lines.clear()
         result: dict[str, Any] = super().run(tmp, task_vars)
         args = self.validate_argument_spec(self.ARGUMENTS)[1]
         try:
-            return {"changed": False, **result, **self.act(args)}
+            result = {"changed": False, **result, **self.act(args)}
         except (FabricError, OSError) as error:
-            return {**result, **getattr(error, "details", {}), "failed": True, "msg": describe(error)}
+            result = {**result, **getattr(error, "details", {}), "failed": True, "msg": describe(error)}
+        return {**result, "output": list(_held_lines)} if _held_lines else result
 
     @property
     def node(self) -> str:
@@ -55,48 +85,102 @@ class FabricAction(ActionBase):  # type: ignore[misc]
     def check_mode(self) -> bool:
         return bool(self._task.check_mode)
 
-    def variables(self, name: str, default: Any = None) -> Any:
-        """This node's `Variables`."""
-        if name not in self.task_vars:
-            return default
-        try:
-            return _or_default(self._templar.template(self.task_vars[name]), default)
-        except AnsibleError as error:
-            raise InvalidInput(f"{name} cannot be evaluated: {error}") from error
+    @property
+    def variables(self) -> Variables:
+        return self.variables_of(self.node)
 
     def variables_of(self, node: str) -> Variables:
-        """Another node's `Variables`: its inventory's, then this task's play and role variables for the rest."""
-        if node == self.node:
-            return self.variables
-        theirs, ours = self.task_vars["hostvars"][node], self.task_vars["hostvars"][self.node]
+        """What this task would see on that node. Under `__roce_recorded`, what was recorded."""
+        live, record = self._live_variables(node), self._recorded_values
+        if record is None:
+            return live
+        run = Variables.recorded(record["run"])
+        own = Variables.recorded(record["nodes"][node], live) if node in record["nodes"] else live
 
-        def lookup(name: str, default: Any = None) -> Any:
-            try:
-                if name in theirs:
-                    return _or_default(theirs[name], default)
-            except AnsibleError as error:
-                raise InvalidInput(f"{name} cannot be evaluated: {error}") from error
-            return default if name in ours else self.variables(name, default)
+        def choose(name: str) -> Variables:
+            if name in _PER_PROOF:
+                return self._live_variables(self.node)
+            if describe_variable(name).scope is Scope.RUN:
+                return run
+            return own if name in TABLE or own.given(name) else live
 
-        return lookup
+        return Variables.combined(choose)
+
+    def definition_of(self, name: str, node: str | None = None) -> str:
+        """A digest of the variable's untemplated definition, and of those that it mentions. Nothing is evaluated."""
+        return definition_digest(self._raw_variables(node or self.node), name)
 
     def members(self, group: str) -> list[str]:
         return [str(node) for node in self.task_vars["groups"].get(group, [])]
 
-    def run_module(self, name: str, options: Mapping[str, Any], check_mode: bool | None = None) -> dict[str, Any]:
-        """One of our modules on this node. A lost connection gives a failed result with `lost`, and keeps the node
-        in the play, where an unreachable one would end the playbook before its rollback."""
+    def run_module(
+        self, name: str, options: Mapping[str, Any], check_mode: bool | None = None, timeout: int = 0
+    ) -> dict[str, Any]:
+        """One of our modules on this node. A lost connection, or no answer within `timeout` seconds, gives a failed
+        result with `lost`. That keeps the node in the play, where an unreachable one would end the playbook before
+        its rollback."""
         task_check_mode = self._task.check_mode
         self._task.check_mode = task_check_mode if check_mode is None else check_mode
         try:
-            result: dict[str, Any] = self._execute_module(
-                module_name=f"rdmaops.fabric.{name}", module_args=dict(options), task_vars=self.task_vars
-            )
+            with time_limit(timeout):
+                result: dict[str, Any] = self._execute_module(
+                    module_name=f"rdmaops.fabric.{name}", module_args=dict(options), task_vars=self.task_vars
+                )
         except AnsibleConnectionFailure as error:
             return {"failed": True, "lost": True, "msg": f"{self.node} is unreachable: {' '.join(str(error).split())}"}
+        except TimedOut:
+            # Ansible would go back to remove this directory, and hang there too.
+            self._connection._shell.tmpdir = None
+            message = (
+                f"{self.node}: {name} gave no answer within {timeout} s; check the node, or raise roce_task_timeout"
+            )
+            return {"failed": True, "lost": True, "msg": message}
         finally:
             self._task.check_mode = task_check_mode
         if result.get("failed") and result.get("module_stderr"):
             last_words = str(result["module_stderr"]).strip().splitlines()[-1:]
             result["msg"] = f"{self.node}: {name} did not finish: {''.join(last_words) or result.get('msg')}"
         return result
+
+    @cached_property
+    def _recorded_values(self) -> RecordedValues | None:
+        path = self._template_variable(self.node, _RECORDED)
+        if not path:
+            return None
+        try:
+            record: RecordedValues = json.loads(Path(path).read_bytes())
+        except (OSError, ValueError) as error:
+            raise FabricError(f"the run's recorded variables cannot be read ({describe(error)}); run again") from error
+        return record
+
+    def _live_variables(self, node: str) -> Variables:
+        if node not in self._live_by_node:
+            self._live_by_node[node] = Variables(lambda name: self._template_variable(node, name))
+        return self._live_by_node[node]
+
+    def _raw_variables(self, node: str) -> Mapping[str, Any]:
+        """Gathered as Ansible does for `delegate_to`, so with its own precedence."""
+        if node not in self._raw_by_node:
+            play = self._task.get_play()
+            manager = play.get_variable_manager()
+            host = manager._inventory.get_host(node) or Host(node)
+            self._raw_by_node[node] = manager.get_vars(play=play, host=host, task=self._task)
+        return self._raw_by_node[node]
+
+    def _template_variable(self, node: str, name: str) -> Any:
+        raw = self._raw_variables(node)
+        if name not in raw:
+            return None
+        try:
+            # Making it plain also decrypts it, which can fail.
+            return plain(self._templar.copy_with_new_env(available_variables=raw).template(raw[name]))
+        except AnsibleError as error:
+            reason = str(error)
+        # Ansible's message quotes the template that failed, which may be a secret or hold one.
+        involved = definitions(raw, name).keys()
+        if any(involved & definitions(raw, secret).keys() for secret in _SECRETS):
+            reason = (
+                "the reason is not shown, as it could quote a secret. Check the variables that it uses and the vault "
+                "password, and tag a value that contains {{, {% or {# with !unsafe, or vault it"
+            )
+        raise InvalidInput(f"{name} cannot be evaluated: {reason}")

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from typing import Any, Callable
+from collections.abc import Collection, Iterable
+from typing import Any
 
-from ..module_utils._change.store import parse_change_id
 from ..module_utils._errors import InvalidInput
 from ..module_utils._profile import Profile, parse_profile
-from ..module_utils._values import to_bool, to_int, to_list
-
-# A variable's templated value, or the default where it is undefined, null or blank, as an unanswered survey leaves it.
-Variables = Callable[[str, Any], Any]
+from ..module_utils._values import some, to_bool
+from .variables import Variables as Variables
 
 HOST = "host"
 SWITCH = "switch"
@@ -31,51 +28,57 @@ def flag(variables: Variables, name: str) -> bool:
     return to_bool(variables(name, False), name)
 
 
+def known_names(names: Iterable[str], known: Collection[str]) -> list[str]:
+    """A list's item that is no inventory name may be several, with spaces between."""
+    return list(dict.fromkeys(word for name in names for word in ([name] if name in known else name.split())))
+
+
+def excluded_nodes(variables: Variables, known: Collection[str]) -> list[str]:
+    names = known_names(variables["roce_exclude"], known)
+    unknown = [name for name in names if name not in known]
+    if unknown:
+        raise InvalidInput(f"roce_exclude: {some(unknown)} is not in the inventory; give inventory host names")
+    return names
+
+
 def profile_of(variables: Variables) -> Profile:
-    return parse_profile(variables("roce_profile", None), variables("roce_profile_overrides", None))
+    return parse_profile(variables["roce_profile"], variables["roce_profile_overrides"])
 
 
 def intent_of(variables: Variables) -> dict[str, Any]:
-    expected = variables("roce_expected_ports", None)
-    links = variables("roce_links", {})
-    if not isinstance(links, Mapping):
-        raise InvalidInput(f"roce_links: {links!r} is not a mapping; write it like {{eth1: 'leaf1:swp1'}}")
-    address = variables("ansible_host", None)
+    """The `intent` field of a node file."""
     return {
         "profile": profile_of(variables).as_dict(),
-        "devices": [str(name) for name in to_list(variables("roce_devices", None))],
-        "expected_ports": None if expected is None else to_int(expected, "roce_expected_ports", 1, 4096),
-        "links": {str(port): str(peer) for port, peer in links.items()},
-        "aliases": [str(address)] if address else [],
+        "devices": variables["roce_devices"],
+        "expected_ports": variables["roce_expected_ports"],
+        "links": variables["roce_links"],
+        "aliases": [variables["ansible_host"]] if variables.given("ansible_host") else [],
     }
 
 
 def uses_rest(variables: Variables) -> bool:
-    return str(variables("roce_switch_transport", "cli")).lower() == "rest"
+    return bool(variables["roce_switch_transport"] == "rest")
 
 
 def connection_options(kind: str, node: str, variables: Variables) -> dict[str, Any]:
     """What a module needs to reach the node; only a switch needs anything."""
     if kind != SWITCH:
         return {}
-    if not uses_rest(variables):
-        return _given(node=node, transport=variables("roce_switch_transport", None))
-    options = _given(**{name: variables(f"roce_switch_{name}", None) for name in _CONNECTION})
-    return {"host": variables("ansible_host", node), **options, "transport": "rest", "node": node}
+    names = _CONNECTION if uses_rest(variables) else ("transport",)
+    options = {name: variables[f"roce_switch_{name}"] for name in names if variables.given(f"roce_switch_{name}")}
+    if uses_rest(variables):
+        options.setdefault("host", variables["ansible_host"] or node)
+    return {**options, "node": node}
 
 
 def journal_options(kind: str, node: str, variables: Variables) -> dict[str, Any]:
-    elsewhere = variables("roce_journal_dir", None) if kind == SWITCH and uses_rest(variables) else None
+    elsewhere = variables["roce_journal_dir"] if kind == SWITCH and uses_rest(variables) else None
     return {**connection_options(kind, node, variables), **_given(journal_dir=elsewhere)}
 
 
 def settings_of(kind: str, variables: Variables) -> dict[str, Any]:
-    name = f"roce_{kind}_settings"
-    settings = variables(name, {})
-    if not isinstance(settings, Mapping):
-        raise InvalidInput(f"{name}: {settings!r} is not a mapping; give one, or leave it out")
-    consents = (option for option in _RUN_CONSENTS.get(kind, ()) if flag(variables, f"roce_{option}"))
-    return {**settings, **dict.fromkeys(consents, True)}
+    consents = (option for option in _RUN_CONSENTS.get(kind, ()) if variables[f"roce_{option}"])
+    return {**variables[f"roce_{kind}_settings"], **dict.fromkeys(consents, True)}
 
 
 def commit_options(kind: str, variables: Variables) -> dict[str, Any]:
@@ -93,8 +96,7 @@ def profile_options(kind: str, variables: Variables) -> dict[str, Any]:
 
 
 def change_option(variables: Variables) -> dict[str, Any]:
-    value = variables("roce_change_id", None)
-    return {} if value is None else {"change_id": parse_change_id(value, "roce_change_id")}
+    return _given(change_id=variables["roce_change_id"])
 
 
 def _given(**options: Any) -> dict[str, Any]:

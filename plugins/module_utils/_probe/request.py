@@ -6,7 +6,8 @@ import ipaddress
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, Callable
 
 from .._errors import InvalidInput
 from .._profile import Profile, parse_tos, parse_version
@@ -22,6 +23,14 @@ DEFAULT_LIMITS: dict[str, Any] = {
     "capture": "headers",
     "packets": 1000,
     "first_port": 18515,
+}
+LIMIT_PARSERS: dict[str, Callable[[object, str], Any]] = {
+    "seconds": partial(to_seconds, low=1, high=600),
+    "timeout": partial(to_seconds, low=1, high=1200),
+    "lifetime": partial(to_seconds, low=1, high=MAX_LIFETIME),
+    "capture": partial(to_choice, choices=CAPTURES),
+    "packets": partial(to_int, low=100, high=10000),
+    "first_port": partial(to_int, low=1024, high=65000),
 }
 
 _END_KEYS = ("id", "device", "port", "path", "version", "tos", "address", "peer", "tcp_port")
@@ -93,14 +102,7 @@ def parse_end(value: object, name: str, client: bool) -> End:
 
 
 def parse_limits(given: Mapping[str, Any], prefix: str = "") -> Limits:
-    limits = Limits(
-        seconds=to_seconds(given["seconds"], f"{prefix}seconds", 1, 600),
-        timeout=to_seconds(given["timeout"], f"{prefix}timeout", 1, 1200),
-        lifetime=to_seconds(given["lifetime"], f"{prefix}lifetime", 1, MAX_LIFETIME),
-        capture=to_choice(given["capture"], f"{prefix}capture", CAPTURES),
-        packets=to_int(given["packets"], f"{prefix}packets", 100, 10000),
-        first_port=to_int(given["first_port"], f"{prefix}first_port", 1024, 65000),
-    )
+    limits = Limits(**{key: parse(given[key], f"{prefix}{key}") for key, parse in LIMIT_PARSERS.items()})
     if limits.timeout <= limits.seconds:
         raise InvalidInput(
             f"{prefix}timeout: {limits.timeout} s would end a test of {limits.seconds} s early; give a longer time-out"

@@ -4,7 +4,8 @@ import pytest
 import yaml
 
 from ansible_collections.rdmaops.fabric.plugins.module_utils._errors import InvalidInput
-from ansible_collections.rdmaops.fabric.plugins.plugin_utils.window.clock import Clock, parse_moment, read_clock
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.variable_types import parse_moment
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.window.clock import Clock, read_clock
 from ansible_collections.rdmaops.fabric.plugins.plugin_utils.window.gates import window_gate
 
 ONE_AM = datetime(2026, 3, 1, 1, tzinfo=timezone.utc).timestamp()
