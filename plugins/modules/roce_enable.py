@@ -59,7 +59,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import run_module
 from ..module_utils._console.api import local_node
-from ..module_utils._host.nic.guard import GUARD_SPEC
+from ..module_utils._host.nic.interlock import INTERLOCK_SPEC
 from ..module_utils._host.nic.writers import write_roce_enable
 from ..module_utils._host.ports import PORT_SPEC
 from ..module_utils._writer import WRITER_SPEC, writer_options
@@ -67,7 +67,9 @@ from ..module_utils._writer import WRITER_SPEC, writer_options
 
 def main() -> None:
     own = {"enabled": {"type": "bool", "default": True}}
-    module = AnsibleModule(argument_spec={**WRITER_SPEC, **PORT_SPEC, **GUARD_SPEC, **own}, supports_check_mode=True)
+    module = AnsibleModule(
+        argument_spec={**WRITER_SPEC, **PORT_SPEC, **INTERLOCK_SPEC, **own}, supports_check_mode=True
+    )
     params = module.params
     run_module(
         module,

@@ -14,8 +14,8 @@ from .._values import clean, to_bool, to_mapping
 from . import app_env, doroce
 from .app_files import NCCL_PIN
 from .cm import cm_wants
-from .nic.api import GUARD_SPEC, SETTINGS_KEYS, nic_wants
-from .nic.drivers import MTU
+from .nic.api import INTERLOCK_SPEC, SETTINGS_KEYS, nic_wants
+from .nic.names import MTU
 from .ports import Port, select_ports
 
 # doc_fragments/ports.py documents these.
@@ -27,7 +27,7 @@ PROFILE_SPEC: dict[str, dict[str, Any]] = {
     "settings": {"type": "dict"},
 }
 _NAME = "roce_host_settings"
-_KEYS = (*SETTINGS_KEYS, "cm", "app_env", "persist", "adopt_doroce", *GUARD_SPEC)
+_KEYS = (*SETTINGS_KEYS, "cm", "app_env", "persist", "adopt_doroce", *INTERLOCK_SPEC)
 
 
 @dataclass
@@ -54,7 +54,9 @@ def derive(system: System, params: Mapping[str, Any]) -> HostIntent:
     settings = parse_settings(params["settings"])
     enabling = flag(settings, "roce_enable", False)
     ports = select_ports(system, params["devices"], None, profile.subnets, params["expected_ports"], enabling)
-    intent = HostIntent(ports, flag(settings, "persist", True), {key: flag(settings, key, False) for key in GUARD_SPEC})
+    intent = HostIntent(
+        ports, flag(settings, "persist", True), {key: flag(settings, key, False) for key in INTERLOCK_SPEC}
+    )
     cm_values = _cm_values(profile, settings)
     variables = _app_variables(system, ports, profile, settings)
 

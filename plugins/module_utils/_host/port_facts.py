@@ -7,6 +7,7 @@ from typing import Any
 
 from .._io import System
 from .._profile import rdma_mtu
+from .nic.drivers.registry import driver_for
 from .ports import Port
 from .sysfs import RDMA, attribute, entries, number
 
@@ -48,8 +49,7 @@ def read_active_mtus(system: System) -> dict[str, int]:
 
 
 def expected_active_mtu(driver: str | None, netdev_mtu: int) -> int:
-    # irdma leaves no room for the headers.
-    return rdma_mtu(netdev_mtu + (96 if driver in ("ice", "i40e") else 0))
+    return rdma_mtu(netdev_mtu + driver_for(driver).rdma_mtu_slack)
 
 
 def read_port_counters(system: System, port: Port) -> dict[str, int]:

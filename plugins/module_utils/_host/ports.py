@@ -7,14 +7,14 @@ import fnmatch
 import ipaddress
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._errors import InvalidInput, Unsupported
 from .._io import System
 from .._profile import parse_subnet
 from .._values import clean, to_int, to_list
 from .network import read_links
+from .nic.drivers.registry import driver_for, is_ofed, is_virtual_function
 from .sysfs import NET, RDMA, attribute, entries, link_name, number
 
 ETHERNET = "Ethernet"
@@ -24,13 +24,10 @@ PORT_SPEC: dict[str, dict[str, Any]] = {
     "port": {"type": "raw"},
 }
 PCI_ADDRESS = r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]"
-# Inside a virtual machine, only its PCI device id or its driver tells a VF from a whole card.
-_MLX5_VF_IDS = ("0x1014", "0x1016", "0x1018", "0x101a", "0x101c", "0x101e", "0xa2d3")
 _REPRESENTOR = re.compile(r"(c[0-9]+)?pf[0-9]+.*")
 
 
-@dataclass(frozen=True)
-class Nic:
+class Nic(NamedTuple):
     """A physical netdev: what DCB, pause and congestion settings belong to."""
 
     netdev: str
@@ -40,8 +37,7 @@ class Nic:
     ofed: bool
 
 
-@dataclass(frozen=True)
-class Port:
+class Port(NamedTuple):
     device: str
     port: int
     link_layer: str
@@ -93,7 +89,7 @@ def split_target(target: str) -> tuple[str, int]:
 
 def read_nic(system: System, netdev: str) -> Nic:
     driver, pci, vf = _hardware(system, f"{NET}/{netdev}/device")
-    return Nic(netdev, driver, pci, vf, _is_ofed(system, driver))
+    return Nic(netdev, driver, pci, vf, is_ofed(system, driver))
 
 
 def physical_netdevs(system: System, netdev: str) -> list[str]:
@@ -169,9 +165,11 @@ def select_ports(
     def objection(candidate: Port) -> str | None:
         if not candidate.ethernet:
             return f"{candidate.target} has link layer {candidate.link_layer}, and only Ethernet ports are touched"
-        if candidate.iwarp and not (enabling and candidate.driver == "ice"):
-            switch = " until roce_enable switches it" if candidate.driver == "ice" else ""
-            return f"{candidate.target} runs iWARP and not RoCE{switch}"
+        if candidate.iwarp:
+            switchable = driver_for(candidate.driver).switches_from_iwarp
+            if not (enabling and switchable):
+                switch = " until roce_enable switches it" if switchable else ""
+                return f"{candidate.target} runs iWARP and not RoCE{switch}"
         if wanted_port not in (None, candidate.port):
             return f"{candidate.target} is not port {wanted_port}"
         if networks and not in_subnets(candidate.netdevs, links, networks):
@@ -239,7 +237,7 @@ def _read_port(system: System, device: str, port: int, own: list[str], claimed: 
     uppers = dict.fromkeys(upper for nic in nics for upper in upper_netdevs(system, nic.netdev))
     netdev = attribute(system, f"{RDMA}/{device}/parent") or bond or (own[0] if own else None)
     iwarp = (attribute(system, f"{RDMA}/{device}/node_type") or "").endswith("RNIC")
-    ofed = _is_ofed(system, driver)
+    ofed = is_ofed(system, driver)
     return Port(device, port, link_layer, netdev, tuple(nics), tuple(uppers), driver, pci, vf, ofed, iwarp)
 
 
@@ -274,17 +272,7 @@ def _hardware(system: System, device_path: str) -> tuple[str | None, str | None,
     address = link_name(system, device_path) or ""
     pci = address if re.fullmatch(PCI_ADDRESS, address) else None
     driver = link_name(system, f"{device_path}/driver")
-    # A subfunction leaves QoS to its physical function, as a VF does.
-    vf = (
-        system.exists(f"{device_path}/physfn")
-        or driver in ("iavf", "mlx5_core.sf")
-        or (driver == "mlx5_core" and attribute(system, f"{device_path}/device") in _MLX5_VF_IDS)
-    )
-    return driver, pci, vf
-
-
-def _is_ofed(system: System, driver: str | None) -> bool:
-    return (driver or "").startswith("mlx") and system.exists("/sys/module/mlx_compat")
+    return driver, pci, is_virtual_function(system, device_path, driver)
 
 
 def _adjacent(system: System, netdev: str, prefix: str) -> list[str]:

@@ -10,8 +10,8 @@ from .._change.files import file_bytes
 from . import cm, doroce
 from .app_files import NCCL_CONF, NCCL_PIN, UCX_CONF, read_values
 from .intent import INTENT, parse_intent
-from .nic.drivers import MTU
 from .nic.facts import project_nic
+from .nic.names import MTU
 from .port_facts import expected_active_mtu
 
 Snapshot = dict[str, Any]

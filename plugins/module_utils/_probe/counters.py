@@ -8,11 +8,14 @@ from collections import Counter
 from collections.abc import Mapping
 
 from .._errors import FabricError
+from .._host.nic.drivers.registry import driver_for
 from .._host.ports import Port
 from .._host.sysfs import entries, number
 from .._io import System
 
-_PER_PRIORITY = re.compile(r"^\s*([rt]x_prio[0-7]_(?:bytes|packets|pause|discards)|rx_discards_phy): (\d+)$", re.M)
+_ROW = re.compile(r"^\s*(\S+): (\d+)$", re.M)
+# In the spelling of `Driver.counter_name`.
+_WANTED = re.compile(r"[rt]x_prio[0-7]_(bytes|packets|pause|discards)|rx_discards_phy")
 
 
 def read_counters(system: System, port: Port) -> dict[str, int]:
@@ -24,9 +27,11 @@ def read_counters(system: System, port: Port) -> dict[str, int]:
         if name != "lifespan" and value is not None:
             found[name] = value
     for nic in port.nics:
+        driver = driver_for(nic.driver)
         with contextlib.suppress(FabricError):
-            for name, text in _PER_PRIORITY.findall(system.check(["ethtool", "-S", nic.netdev])):
-                found[name] += int(text)
+            for row, text in _ROW.findall(system.check(["ethtool", "-S", nic.netdev])):
+                if _WANTED.fullmatch(name := driver.counter_name(row)):
+                    found[name] += int(text)
     return dict(found)
 
 

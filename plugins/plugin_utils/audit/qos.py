@@ -6,6 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from ...module_utils._host.nic.drivers.base import Driver
+from ...module_utils._host.nic.drivers.registry import driver_of_family
+
 Facts = Mapping[str, Any]
 STRICT = "strict"
 
@@ -70,6 +73,10 @@ class NicQos(NamedTuple):
         )
 
     @property
+    def driver(self) -> Driver:
+        return driver_of_family(self.family)
+
+    @property
     def trusts_dscp(self) -> bool:
         return self.trust in ("dscp", "both")
 
@@ -77,11 +84,11 @@ class NicQos(NamedTuple):
         return next((priority for number, priority in self.dscp_map if number == dscp), None)
 
     def priority(self, dscp: int) -> int | None:
-        """None if it cannot be told: the program picks the PCP of a VLAN, and mlx5 hides what it does not list."""
+        """None if it cannot be told: the program picks the PCP of a VLAN, and a driver may hide unlisted DSCPs."""
         if not self.trusts_dscp:
             return None if self.trust is None or (self.tagged and self.trust == "pcp") else 0
         listed = self.listed(dscp)
-        return 0 if listed is None and self.family != "mlx5" else listed
+        return 0 if listed is None and not self.driver.hides_dscp_map else listed
 
     def likely_priority(self, dscp: int) -> int:
         priority = self.priority(dscp)

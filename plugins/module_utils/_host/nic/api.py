@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from .facts import nic_facts, project_nic
 from .firmware import firmware_pending
-from .guard import GUARD_SPEC, review_disruption
+from .interlock import INTERLOCK_SPEC, review_disruption
 from .settings import nic_settings
 from .wants import SETTINGS_KEYS, nic_wants
 
 __all__ = [
-    "GUARD_SPEC",
+    "INTERLOCK_SPEC",
     "SETTINGS_KEYS",
     "firmware_pending",
     "nic_facts",

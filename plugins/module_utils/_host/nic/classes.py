@@ -6,7 +6,7 @@ from typing import Any
 
 from ..._errors import InvalidInput, Unsupported
 from . import dcb
-from .drivers import BNXT, BUFFERS, ETS
+from .names import BUFFERS, ETS
 from .netdev import Netdev, NicSetting
 
 Value = dict[str, Any]
@@ -76,18 +76,13 @@ class Ets(NicSetting):
             raise Unsupported(f"ets: {target} has no class {max(value['prio_tc'])}; use 0 to {classes - 1}")
         return value
 
-    def disruptive(self, target: str, before: Value, after: Value) -> str | None:
-        if self.nic(target).driver is BNXT and _class_count(before) == _class_count(after):
-            return None
-        return super().disruptive(target, before, after)
-
     def irreversible(self, target: str, before: Value, after: Value) -> str | None:
         fault = _ets_fault(self.nic(target), before)
         return f"the present ETS values cannot be written back, as {fault.partition(';')[0]}" if fault else None
 
     def write(self, target: str, value: Value) -> None:
         nic = self.nic(target)
-        with self.interruption(nic, read_ets(nic) if nic.driver is BNXT else None, value):
+        with self.interruption(nic, read_ets(nic) if ETS in nic.driver.interrupts else None, value):
             write_ets(nic, value)
             if nic.driver.pfc_needs_ets:
                 _repeat_pfc(nic)
@@ -98,10 +93,6 @@ def _repeat_pfc(nic: Netdev) -> None:
     flags = dcb.show(nic, "pfc", "prio_pfc")["prio_pfc"]
     if any(flags):
         dcb.put(nic, "pfc", "set", "prio-pfc", *dcb.pairs(map(dcb.on_off, flags)))
-
-
-def _class_count(value: Value) -> int:
-    return int(max(value["prio_tc"] + [number for number, name in enumerate(value["tsa"]) if name == "ets"])) + 1
 
 
 class Buffers(NicSetting):
@@ -132,9 +123,3 @@ class Buffers(NicSetting):
     def write(self, target: str, value: Value) -> None:
         words = ["prio-buffer", *dcb.pairs(value["prio_buffer"]), "buffer-size", *dcb.pairs(value["sizes"])]
         dcb.put(self.nic(target), "buffer", "set", *words)
-
-
-def least_lossless_buffer(metres: int, gigabits: int, mtu: int, cell: int) -> int:
-    """What mlx5 demands: the headroom, the largest frame and one cell."""
-    headroom = (301 + 216 * metres // 100) * max(gigabits, 40) + 272 * mtu // 100
-    return headroom + max(mtu, 9216) + cell

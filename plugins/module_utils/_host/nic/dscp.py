@@ -7,7 +7,7 @@ from typing import Any
 from ..._errors import FabricError, InvalidInput
 from ..._io import System
 from . import dcb
-from .drivers import DSCP
+from .names import DSCP
 from .netdev import Netdev, NicSetting
 from .registers import TRUST_STATES, doroce_runs_at_boot, read_trust, write_register
 
@@ -107,11 +107,11 @@ class Dscp(NicSetting):
             return None
         if before["trust"] == "pcp":
             return (
-                "a rollback leaves mlx5's hidden DSCP map at priority 0, which steers no traffic while trust is PCP; "
-                "a reboot or writing all 64 entries cures it"
+                f"a rollback leaves {nic.driver.family}'s hidden DSCP map at priority 0, which steers no traffic while "
+                "trust is PCP; a reboot or writing all 64 entries cures it"
             )
         names = ", ".join(lost) if len(lost) <= 4 else f"{lost[0]} and {len(lost) - 1} more"
-        return f"mlx5 hides the priority of unlisted DSCP {names}, and a rollback can only leave it at 0"
+        return f"{nic.driver.family} hides the priority of unlisted DSCP {names}, and a rollback can only leave it at 0"
 
     def write(self, target: str, value: Value) -> None:
         nic = self.nic(target)

@@ -9,14 +9,18 @@ from typing import Any
 from ..._change.setting import Key
 from ..._errors import FabricError, Unsupported
 from . import dcb
-from .drivers import DSCP, ECN, ICE, MLX5, ROCE_ENABLE, TRAFFIC_CLASS
 from .dscp import FACTORY_MAP, listed_map
 from .ecn import PARAMETERS
+from .names import DSCP, ECN, ROCE_ENABLE, TRAFFIC_CLASS
 from .netdev import RETURN_SECONDS, Netdev, NicSetting
 
 Value = dict[str, bool]
 # The new RDMA device starts with the defaults of these.
 _PER_RDMA_PORT = (TRAFFIC_CLASS, "cm.mode", "cm.tos")
+
+
+def _needs_reload(nic: Netdev) -> bool:
+    return nic.driver.roce_cmode == "driverinit"
 
 
 def _parameter(nic: Netdev, name: str) -> bool:
@@ -37,7 +41,7 @@ def _set_parameter(nic: Netdev, name: str, value: bool) -> None:
 
 
 class RoceEnable(NicSetting):
-    """`enabled` is what the GID table shows. On mlx5, `staged` is devlink's value, which a reload puts into effect."""
+    """`enabled` is what the GID table shows. `staged` is devlink's value, where a reload puts that into effect."""
 
     name = ROCE_ENABLE
     settle_seconds = RETURN_SECONDS
@@ -47,7 +51,7 @@ class RoceEnable(NicSetting):
         if not nic.driver.roce_cmode:
             raise Unsupported(f"{nic} has no known devlink switch for RoCE; only mlx5 and ice have one")
         configured = _parameter(nic, "enable_roce")
-        if nic.driver is ICE:
+        if nic.driver.switches_from_iwarp:
             return {"enabled": configured and bool(nic.gids()), "iwarp": _parameter(nic, "enable_iwarp")}
         return {"enabled": bool(nic.gids()), "staged": configured}
 
@@ -56,7 +60,7 @@ class RoceEnable(NicSetting):
         on = bool(wanted["enabled"])
         value = (
             {"enabled": on, "iwarp": current["iwarp"] and not on}
-            if nic.driver is ICE
+            if nic.driver.switches_from_iwarp
             else {"enabled": on, "staged": on}
         )
         if value != current and nic.bond:
@@ -64,12 +68,12 @@ class RoceEnable(NicSetting):
         return value
 
     def disruptive(self, target: str, before: Value, after: Value) -> str | None:
-        only_staged = self.nic(target).driver is MLX5 and before["enabled"] == after["enabled"]
+        only_staged = _needs_reload(self.nic(target)) and before["enabled"] == after["enabled"]
         return None if only_staged else super().disruptive(target, before, after)
 
     def irreversible(self, target: str, before: Value, after: Value) -> str | None:
         nic = self.nic(target)
-        if nic.driver is MLX5 and not nic.is_vf and self.disruptive(target, before, after):
+        if nic.driver.hides_dscp_map and not nic.is_vf and self.disruptive(target, before, after):
             with contextlib.suppress(Unsupported):
                 if 0 < len(listed_map(nic)) < len(FACTORY_MAP):
                     return f"the reload lists all 64 DSCPs in {DSCP}, and unlisting one sets it to priority 0"
@@ -87,7 +91,7 @@ class RoceEnable(NicSetting):
 
     def write(self, target: str, value: Value) -> None:
         nic = self.nic(target)
-        if nic.driver is ICE:
+        if nic.driver.switches_from_iwarp:
             # The two protocols exclude each other, so the one that goes off goes first.
             for name, on in sorted(
                 {"enable_roce": value["enabled"], "enable_iwarp": value["iwarp"]}.items(), key=lambda item: item[1]

@@ -11,11 +11,11 @@ from ..._errors import FabricError, Unsupported, describe
 from ..._io import System
 from ..ports import Port
 from .classes import Buffers, Ets
-from .drivers import DCBX, DSCP, ECN, FIRMWARE, MTU, TRAFFIC_CLASS
 from .dscp import Dscp, table_for
 from .ecn import read_all
 from .firmware import port_values
 from .link import CableLength, Dcbx, FlowControl, Mtu, read_pause, read_pfc
+from .names import DCBX, DSCP, ECN, FIRMWARE, MTU, TRAFFIC_CLASS
 from .netdev import Netdev, nvidia_function
 from .registers import RoceAccl
 from .traffic_class import TrafficClass

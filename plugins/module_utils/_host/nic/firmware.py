@@ -12,7 +12,7 @@ from ..._errors import FabricError, InvalidInput, Unsupported
 from ..._io import System
 from ..._values import clean, to_bool, to_int
 from ..ports import PCI_ADDRESS
-from .drivers import FIRMWARE
+from .names import FIRMWARE
 from .netdev import vendor_tool
 
 _TOOL_SECONDS = 180

@@ -8,7 +8,7 @@ from ..._change.setting import Key
 from ..._errors import InvalidInput, Unsupported
 from . import dcb
 from .classes import read_ets, write_ets
-from .drivers import CABLE_LENGTH, DCBX, FLOW_CONTROL, MLX5, MTU
+from .names import CABLE_LENGTH, DCBX, FLOW_CONTROL, MTU
 from .netdev import Netdev, NicSetting
 
 Value = dict[str, Any]
@@ -140,7 +140,7 @@ class Mtu(NicSetting):
 
 
 class Dcbx(NicSetting):
-    """The sorted DCBX flags. The firmware is in charge when `host` is absent; mlx5 never says `lld_managed`."""
+    """The sorted DCBX flags. The firmware is in charge when `host` is absent, with or without `lld_managed`."""
 
     name = DCBX
     may_not_return = True
@@ -154,26 +154,21 @@ class Dcbx(NicSetting):
         to_host = wanted == "host" or (isinstance(wanted, list) and "host" in wanted)
         if to_host == ("host" in current):
             return ["host", "ieee"] if to_host and driver.needs_host_dcbx and "ieee" not in current else current
-        if driver.needs_host_dcbx and not driver.agent_flag:
+        if driver.agent_in_nvram:
             raise Unsupported(
                 f"the DCBX agent of {nic} is an NVRAM setting; change it with the vendor's tool and reboot"
             )
         if driver.agent_flag:
             dcb.ethtool_fields(nic, "--show-priv-flags", "private flags")
-        if to_host:
-            return sorted({"host", "ieee", *(current if driver is MLX5 else ())})
-        if driver is MLX5 and not self.system.which("mlnx_qos"):
-            raise Unsupported(f"dcb cannot hand DCBX on {nic} to the firmware; install mlnx_qos (mlnx-tools)")
-        return sorted({*current, *(() if driver is MLX5 else ["lld_managed"])} - {"host"})
+        return sorted(driver.dcbx_flags(nic, current, to_host))
 
     def same(self, one: list[str], other: list[str]) -> bool:
         # Under the firmware, the version flags follow its negotiation.
         return one == other or "host" not in one + other
 
     def irreversible(self, target: str, before: list[str], after: list[str]) -> str | None:
-        if self.nic(target).driver is MLX5 and "host" not in before and not self.system.which("mlnx_qos"):
-            return "without mlnx_qos, only a reboot hands DCBX back to the firmware"
-        return None
+        nic = self.nic(target)
+        return None if "host" in before else nic.driver.why_dcbx_stays(nic)
 
     def write(self, target: str, value: list[str]) -> None:
         nic = self.nic(target)
@@ -181,8 +176,8 @@ class Dcbx(NicSetting):
         with self.interruption(nic, before, value):
             if flag and ("host" in before) != ("host" in value):
                 self.system.check(["ethtool", "--set-priv-flags", nic.name, flag, dcb.on_off("host" not in value)])
-            elif nic.driver is MLX5 and "host" not in value:
-                self.system.check(["mlnx_qos", "-i", nic.name, "--dcbx", "fw"])
+            elif "host" not in value:
+                nic.driver.release_dcbx(nic)
             # ice reports a failure when it is given the mode that it has.
             if not self.same(self.read(target), value):
                 dcb.put(nic, "dcbx", "set", *(name.replace("_", "-") for name in value or ["lld-managed"]))

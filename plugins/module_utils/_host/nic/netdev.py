@@ -14,11 +14,11 @@ from ..._io import System
 from ..gids import read_gids
 from ..ports import Port, bond_of, list_ports, physical_netdevs, read_nic, upper_netdevs
 from ..sysfs import NET, attribute
-from .drivers import BY_NAME, FLOW_CONTROL, GENERIC, MLX5
+from .drivers.registry import driver_for
 
 # How long a link and its GIDs may take to come back. 400G optics can train for most of a minute.
 RETURN_SECONDS = 90
-# The carrier drops a moment after the write that bounces it has returned. mlx5's queue rebuilds leave it up.
+# The carrier drops a moment after the write that bounces it has returned.
 _DROP_SECONDS = 1
 
 
@@ -33,7 +33,7 @@ class Netdev:
         if not system.exists(self.path):
             raise Unsupported(f"there is no interface {name}; check that its driver is loaded")
         self.hardware = read_nic(system, name)
-        self.driver = BY_NAME.get(self.hardware.driver or "", GENERIC)
+        self.driver = driver_for(self.hardware.driver)
         self.pci = self.hardware.pci
         self.is_vf = self.hardware.vf
 
@@ -73,7 +73,7 @@ class Netdev:
 
 def nvidia_function(nic: Netdev) -> str:
     """The PCI address that NVIDIA's firmware tools take."""
-    if nic.driver is not MLX5 or not nic.pci:
+    if not (nic.driver.takes_mstflint and nic.pci):
         raise Unsupported(f"{nic} is not an NVIDIA NIC")
     if nic.is_vf:
         raise Unsupported(f"{nic} is a virtual function; use its physical function")
@@ -103,7 +103,7 @@ class NicSetting(Setting):
         return nic
 
     def disruptive(self, target: str, before: Any, after: Any) -> str | None:
-        return self.nic(target).driver.interrupts.get(self.name)
+        return self.nic(target).driver.interruption(self.name, before, after)
 
     def side_effects(self, target: str, before: Any, after: Any) -> list[Key]:
         # A rollback goes through the journal backwards, and so restores these in their writing order.
@@ -121,7 +121,7 @@ class NicSetting(Setting):
             yield
         finally:
             # Also after a refusal, which may follow the bounce: the next write must not meet a link that is down.
-            if self.name == FLOW_CONTROL or nic.driver is not MLX5:
+            if self.name not in nic.driver.keeps_carrier:
                 self.system.wait_until(lambda: not nic.has_carrier(), _DROP_SECONDS)
             back = self.system.wait_until(lambda: nic.has_carrier() and gids <= nic.gids(ports), RETURN_SECONDS, 1)
         if not back:

@@ -8,8 +8,7 @@ from typing import Any, Callable
 from ..._errors import InvalidInput
 from ..._profile import parse_dscp, parse_priority
 from ..._values import clean, to_bool, to_choice, to_int, to_mapping
-from .drivers import BUFFERS, CABLE_LENGTH, DCBX, DSCP, ECN, ETS, FLOW_CONTROL, MTU
-from .ecn import DCQCN, PER_PRIORITY
+from .names import BUFFERS, CABLE_LENGTH, DCBX, DCQCN, DSCP, ECN, ETS, FLOW_CONTROL, MTU, PER_PRIORITY
 from .registers import ACCL_FIELDS
 from .shapes import items_of, pairs_of, unquoted
 
@@ -171,8 +170,8 @@ def parse_ecn(options: Mapping[str, Any], prefix: str = "") -> Wishes:
         if key in options:
             values[side] = parse_priorities(options[key], prefix + key)
     for key, value in given(options.get("dcqcn"), f"{prefix}dcqcn", DCQCN).items():
-        number = int(value) if isinstance(value, bool) and DCQCN[key][1] == 1 else value
-        values[key] = to_int(number, f"{prefix}dcqcn.{key}", 0, DCQCN[key][1])
+        number = int(value) if isinstance(value, bool) and DCQCN[key] == 1 else value
+        values[key] = to_int(number, f"{prefix}dcqcn.{key}", 0, DCQCN[key])
     return {f"{ECN}.{key}": value for key, value in values.items()}
 
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from ..._errors import FabricError, InvalidInput, Unsupported
 from ..._io import System
-from .drivers import ROCE_ACCL
+from .names import ROCE_ACCL
 from .netdev import Netdev, NicSetting, nvidia_function, vendor_tool
 
 TRUST_STATES = ("port", "pcp", "dscp", "both")

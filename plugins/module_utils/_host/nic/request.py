@@ -11,8 +11,10 @@ from ..._errors import FabricError, InvalidInput, Unsupported
 from ..._io import System
 from ..ports import Port
 from ..sysfs import number
-from .classes import least_lossless_buffer
-from .drivers import (
+from .ecn import PARAMETERS
+from .firmware import Firmware
+from .link import read_pfc
+from .names import (
     BUFFERS,
     CABLE_LENGTH,
     DCBX,
@@ -22,18 +24,17 @@ from .drivers import (
     FIRMWARE,
     FLOW_CONTROL,
     MTU,
-    QOS_ORDER,
     ROCE_ACCL,
     ROCE_ENABLE,
 )
-from .ecn import PARAMETERS
-from .firmware import Firmware
-from .link import read_pfc
 from .netdev import Netdev, nvidia_function
 from .settings import nic_settings
 
-_ORDER = (ROCE_ENABLE, *QOS_ORDER, *(f"{ECN}.{parameter}" for parameter in PARAMETERS), ROCE_ACCL)
-_NEED_HOST_DCBX = frozenset(QOS_ORDER) - {DCBX, MTU}
+# One order meets every driver's rule: DSCP before ETS (ice), ETS before PFC (bnxt_en), and buffers before PFC, so that
+# the sizes journalled are those from before the firmware repartitions them (mlx5).
+_QOS_ORDER = (DCBX, MTU, DSCP, ETS, CABLE_LENGTH, BUFFERS, FLOW_CONTROL)
+_ORDER = (ROCE_ENABLE, *_QOS_ORDER, *(f"{ECN}.{parameter}" for parameter in PARAMETERS), ROCE_ACCL)
+_NEED_HOST_DCBX = frozenset(_QOS_ORDER) - {DCBX, MTU}
 
 
 def netdevs_of(system: System, ports: Iterable[Port]) -> list[Netdev]:
@@ -166,7 +167,7 @@ class Request:
         before, buffers = values[BUFFERS]
         flow, cable, mtu = (self._before_and_after(nic, name, values) for name in (FLOW_CONTROL, CABLE_LENGTH, MTU))
         gigabits = (number(self.system, f"{nic.path}/speed") or 0) // 1000
-        least = least_lossless_buffer(cable[1], gigabits, mtu[1], cell)
+        least = nic.driver.least_lossless_buffer(cable[1], gigabits, mtu[1])
         # The buffers are written while the old PFC priorities still hold.
         for priority in sorted({*flow[1]["pfc"], *(flow[0]["pfc"] if before != buffers else ())}):
             buffer = buffers["prio_buffer"][priority]

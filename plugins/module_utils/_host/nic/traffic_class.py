@@ -9,7 +9,7 @@ from ..._errors import Unsupported
 from ..._io import System
 from ..ports import split_target
 from ..sysfs import RDMA
-from .drivers import TRAFFIC_CLASS
+from .names import TRAFFIC_CLASS
 
 
 class TrafficClass(Setting):

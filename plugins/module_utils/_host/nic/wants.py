@@ -13,10 +13,9 @@ from ..._values import clean, to_bool
 from ..network import read_links
 from ..ports import Port, device_patterns, in_subnets
 from .classes import overlay
-from .drivers import DCBX, DSCP, ECN, ETS, FLOW_CONTROL, MTU, ROCE_ACCL, ROCE_ENABLE, TRAFFIC_CLASS
-from .ecn import PER_PRIORITY
 from .firmware import parse_firmware
 from .link import PAUSE_OFF
+from .names import DCBX, DSCP, ECN, ETS, FLOW_CONTROL, MTU, PER_PRIORITY, ROCE_ACCL, ROCE_ENABLE, TRAFFIC_CLASS
 from .netdev import Netdev
 from .options import ECN_OPTIONS, QOS_OPTIONS, Wishes, given, parse_accl, parse_ecn, parse_qos
 from .request import Request, netdevs_of
@@ -27,19 +26,6 @@ _PREFIX = "roce_host_settings."
 _FACTORY_CNP_DSCP = 48
 
 
-def profile_ets(profile: Profile) -> dict[str, list[Any]]:
-    """Class 1 for RoCE and class 0 for the rest share the link evenly; CNPs go first, in class 2.
-
-    The classes are numbered without gaps, because bnxt_en and ice take no others.
-    """
-    classes = {profile.cnp_priority: 2, profile.priority: 1}
-    return {
-        "prio_tc": [classes.get(priority, 0) for priority in range(8)],
-        "tsa": ["ets", "ets"] + ["strict"] * 6,
-        "bandwidth": [50, 50] + [0] * 6,
-    }
-
-
 def _derived(nic: Netdev, profile: Profile, kept: Collection[str]) -> Wishes:
     flow_control = {"pfc": [profile.priority] if profile.lossless else [], "pause": PAUSE_OFF}
     wishes: Wishes = {
@@ -47,20 +33,14 @@ def _derived(nic: Netdev, profile: Profile, kept: Collection[str]) -> Wishes:
             "trust": "dscp",
             "map": {str(profile.cnp_dscp): profile.cnp_priority, str(profile.dscp): profile.priority},
         },
-        ETS: profile_ets(profile),
+        ETS: nic.driver.default_scheduler(profile.priority, profile.cnp_priority),
         FLOW_CONTROL: {half: value for half, value in flow_control.items() if half not in kept},
     }
     if nic.driver.needs_host_dcbx:
         wishes[DCBX] = "host"
     if profile.mtu:
         wishes[MTU] = profile.mtu
-    marks = {"cnp_dscp": profile.cnp_dscp, "cnp_priority": profile.cnp_priority}
-    by_family: dict[str, dict[str, Any]] = {
-        "mlx5": {**marks, **{side: {"include": [profile.priority]} for side in PER_PRIORITY}},
-        "bnxt": {**marks, "enabled": True, "roce_dscp": profile.dscp, "roce_priority": profile.priority},
-    }
-    ecn = by_family.get(nic.driver.family, {"enabled": True})
-    wishes.update({f"{ECN}.{name}": value for name, value in ecn.items()})
+    wishes.update({f"{ECN}.{name}": value for name, value in nic.driver.congestion_wishes(profile).items()})
     return {setting: wish for setting, wish in wishes.items() if setting not in kept}
 
 

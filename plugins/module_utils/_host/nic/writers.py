@@ -19,9 +19,10 @@ from ..marking import tos_warnings
 from ..ports import PCI_ADDRESS, Port, device_patterns, is_plain, list_ports, select_ports
 from ..processes import running_programs
 from ..sysfs import NET, entries, link_name
-from .drivers import DCBX, FIRMWARE, MLX5, MTU, ROCE_ACCL, ROCE_ENABLE, TRAFFIC_CLASS
+from .drivers.registry import driver_for
 from .firmware import Firmware, parse_firmware, pending
-from .guard import GUARD_SPEC, review_disruption
+from .interlock import INTERLOCK_SPEC, review_disruption
+from .names import DCBX, FIRMWARE, MTU, ROCE_ACCL, ROCE_ENABLE, TRAFFIC_CLASS
 from .netdev import Netdev
 from .options import ECN_OPTIONS, QOS_OPTIONS, Wishes, parse_accl, parse_ecn, parse_qos
 from .registers import doroce_runs_at_boot
@@ -63,7 +64,7 @@ def _apply(node: Node, request: Request, ports: Sequence[Port], params: Params, 
 
     def review(plan: Plan) -> None:
         try:
-            review_disruption(node.system, ports, plan, **{name: bool(params.get(name)) for name in GUARD_SPEC})
+            review_disruption(node.system, ports, plan, **{name: bool(params.get(name)) for name in INTERLOCK_SPEC})
         except Refused as error:
             if not options.check_mode:
                 raise
@@ -89,7 +90,7 @@ def _rivals(request: Request, nics: Sequence[Netdev]) -> list[str]:
     system, found = request.system, []
     for nic in nics:
         with contextlib.suppress(FabricError):
-            if nic.driver is MLX5 and "host" not in request.settings[DCBX].read(nic.name):
+            if nic.driver.firmware_overwrites_qos and "host" not in request.settings[DCBX].read(nic.name):
                 found.append(f"the firmware owns DCBX on {nic.name}, and may overwrite these settings; set dcbx: host")
     if "lldpad" in running_programs(system):
         found.append("lldpad is running, and may overwrite these settings; stop it, or set its ports to disabled")
@@ -164,7 +165,7 @@ def write_firmware(node: Node, params: Params, options: Options) -> Result:
     names = device_patterns(params["devices"])
     addresses = {name: _pci_address(name) for name in names}
     for pci in filter(None, addresses.values()):
-        if link_name(system, f"/sys/bus/pci/devices/{pci}/driver") != "mlx5_core":
+        if not driver_for(link_name(system, f"/sys/bus/pci/devices/{pci}/driver")).takes_mstflint:
             raise Unsupported(f"devices: there is no mlx5 function at {pci}; see `lspci -D -d 15b3:`")
         request.add_firmware_at(pci, values)
     others = [name for name in names if not addresses[name]]

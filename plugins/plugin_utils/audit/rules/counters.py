@@ -69,8 +69,11 @@ def host_errors_rising(host: Host, fabric: Fabric) -> Iterator[Hit]:
         for nic in port.nics:
             then = (earlier.get("netdevs") or {}).get(nic.netdev, {}).get("counters")
             rises = _rises(nic.link.get("counters") or {}, then, restarted)
+            spelt = {name: nic.qos.driver.counter_name(name) for name in rises}
             errors = (
-                name for name in rises if _LINK_ERROR.search(name) or (name.startswith(dropped) and "discard" in name)
+                name
+                for name, common in spelt.items()
+                if _LINK_ERROR.search(common) or (common.startswith(dropped) and "discard" in common)
             )
             yield from _rising({name: rises[name] for name in errors}, nic.netdev)
 
@@ -111,7 +114,9 @@ def priority_unused(port: Port) -> Iterator[Hit]:
     if not any(map(rdma.get, _RDMA_TRAFFIC)):
         return
     for nic in port.nics:
-        counters = nic.link.get("counters") or {}
+        counters = {
+            nic.qos.driver.counter_name(name): value for name, value in (nic.link.get("counters") or {}).items()
+        }
         idle = [
             word
             for side, word in (("tx", "sent"), ("rx", "received"))

@@ -1,4 +1,4 @@
-"""Refusing to interrupt a port that carries Ansible's SSH connection, or running RDMA work."""
+"""The interlock: refusing to interrupt a port that carries Ansible's SSH connection, or running RDMA work."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from ..ports import Port, list_ports, physical_netdevs, read_nic
 from ..sysfs import NET, RDMA, entries, link_name
 
 # doc_fragments/nic.py documents these.
-GUARD_SPEC: dict[str, dict[str, Any]] = {
+INTERLOCK_SPEC: dict[str, dict[str, Any]] = {
     "allow_management_port": {"type": "bool", "default": False},
     "allow_active_qps": {"type": "bool", "default": False},
 }

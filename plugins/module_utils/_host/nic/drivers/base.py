@@ -1,0 +1,132 @@
+"""What the rest of the collection may ask of a driver. Each default is what the kernel's own interfaces promise."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from ...._errors import FabricError
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import Protocol
+
+    from ...._io import System
+    from ...._profile import Profile
+
+    class Device(Protocol):
+        """The netdev that a driver is asked about."""
+
+        system: System
+        name: str
+
+
+class Congestion:
+    """One kernel interface to congestion control: a directory with a file for each parameter."""
+
+    name: str
+    # Present when the interface is. For configfs, each RDMA device gets a directory there on request.
+    root: str
+    files: Mapping[str, str]
+    # Where the files are within a device's configfs directory.
+    within_device: str | None = None
+
+    def read(self, system: System, directory: str, file: str) -> int:
+        return read_number(system, f"{directory}/{file}")
+
+    def write(self, system: System, directory: str, file: str, value: int) -> None:
+        system.write_attribute(f"{directory}/{file}", str(value))
+
+
+def read_number(system: System, path: str, base: int = 10) -> int:
+    text = system.read_attribute(path)
+    try:
+        return int(text, base)
+    except ValueError:
+        raise FabricError(f"{path} reads {text!r}: the firmware did not answer; see the kernel log") from None
+
+
+class Driver:
+    # For snapshots and messages, never for a decision.
+    family: str
+
+    # Why a write of each setting interrupts traffic.
+    interrupts: Mapping[str, str]
+    # Settings whose write interrupts traffic while the carrier stays up.
+    keeps_carrier: tuple[str, ...] = ()
+    # What a write of each setting may overwrite.
+    overwrites: Mapping[str, tuple[str, ...]] = {}
+    # Settings that the driver accepts and skips.
+    lacks: tuple[str, ...] = ()
+
+    algorithms: tuple[str, ...] = ("strict", "cbs", "ets", "vendor")
+    # Unlisted DSCPs keep a priority that cannot be read, adding an entry replaces it, and deleting one zeroes it.
+    hides_dscp_map = False
+    works_in_bond = True
+    pfc_needs_ets = False
+    # The PFC delay field counts metres rather than bits, and values outside the range are ignored.
+    cable_metres: tuple[int, int] | None = None
+    # The firmware partitions the buffers, in cells of this size, until software does.
+    buffer_cell: int | None = None
+
+    # QoS writes fail unless the host owns DCBX, in IEEE mode.
+    needs_host_dcbx = False
+    # QoS writes succeed while the firmware owns DCBX, and it may undo them later.
+    firmware_overwrites_qos = False
+    # The ethtool private flag that hands DCBX to the firmware.
+    agent_flag: str | None = None
+    # Only the vendor's tool and a reboot change who owns DCBX.
+    agent_in_nvram = False
+
+    # In order of preference.
+    congestion: tuple[Congestion, ...] = ()
+    why_no_congestion = "has no known congestion control interface"
+    # By parameter, the advice for an interface that lacks it.
+    congestion_advice: Mapping[str, str] = {}
+
+    # The devlink configuration mode of enable_roce. With driverinit, a reload puts it into effect.
+    roce_cmode: str | None = None
+    # The port runs either iWARP or RoCE, and devlink chooses.
+    switches_from_iwarp = False
+    # mstflint and MFT reach its firmware configuration and registers.
+    takes_mstflint = False
+    # The driver works out the RDMA MTU as if the netdev's were larger by this much.
+    rdma_mtu_slack = 0
+
+    def interruption(self, setting: str, before: Any, after: Any) -> str | None:
+        """Why this write interrupts traffic, if it does."""
+        return self.interrupts.get(setting)
+
+    def default_scheduler(self, priority: int, cnp_priority: int) -> dict[str, list[Any]]:
+        """Class 1 for RoCE and class 0 for the rest share the link evenly; CNPs go first, in class 2.
+
+        The classes are numbered without gaps, because some drivers take no others.
+        """
+        classes = {cnp_priority: 2, priority: 1}
+        return {
+            "prio_tc": [classes.get(number, 0) for number in range(8)],
+            "tsa": ["ets", "ets"] + ["strict"] * 6,
+            "bandwidth": [50, 50] + [0] * 6,
+        }
+
+    def congestion_wishes(self, profile: Profile) -> dict[str, Any]:
+        """What a profile asks of congestion control, by parameter."""
+        return {"enabled": True}
+
+    def least_lossless_buffer(self, metres: int, gigabits: int, mtu: int) -> int:
+        """The smallest buffer that the driver accepts for a priority with PFC."""
+        return 0
+
+    def dcbx_flags(self, nic: Device, current: list[str], to_host: bool) -> set[str]:
+        """The flags once DCBX has changed hands. Raises Unsupported if it cannot."""
+        return {"host", "ieee"} if to_host else {*current, "lld_managed"} - {"host"}
+
+    def release_dcbx(self, nic: Device) -> None:
+        """Hands DCBX to the firmware, where neither dcb nor `agent_flag` can."""
+
+    def why_dcbx_stays(self, nic: Device) -> str | None:
+        """Why the host could not hand DCBX back to the firmware, if so."""
+        return None
+
+    def counter_name(self, name: str) -> str:
+        """A row of `ethtool -S` in the spelling that the probe and the audit go by, such as tx_prio3_bytes."""
+        return name

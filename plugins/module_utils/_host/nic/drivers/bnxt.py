@@ -1,0 +1,106 @@
+"""Broadcom NetXtreme: bnxt_en, with the kernel's or Broadcom's bnxt_re for RDMA."""
+
+# Driver types the tables as read-only mappings.
+# ruff: noqa: RUF012
+
+from __future__ import annotations
+
+import contextlib
+import re
+from typing import TYPE_CHECKING, Any
+
+from ..names import BUFFERS, CABLE_LENGTH, ETS, FLOW_CONTROL, MTU, PER_PRIORITY
+from .base import Congestion, Driver, read_number
+
+if TYPE_CHECKING:
+    from ...._io import System
+    from ...._profile import Profile
+
+
+class _Configfs(Congestion):
+    """Broadcom's own driver. Values are hexadecimal, and wait for a write to `apply`."""
+
+    name = "bnxt_configfs"
+    root = "/sys/kernel/config/bnxt_re"
+    files = {
+        "enabled": "ecn_enable",
+        "roce_priority": "roce_prio",
+        "roce_dscp": "roce_dscp",
+        "cnp_priority": "cnp_prio",
+        "cnp_dscp": "cnp_dscp",
+    }
+    within_device = "/ports/1/cc"
+
+    def read(self, system: System, directory: str, file: str) -> int:
+        """The firmware's value, where `apply` shows it. The file itself echoes what is merely staged."""
+        report = system.read_attribute(f"{directory}/apply")
+        line = rf"^(?:{file}=|{file.replace('_', ' ')}\s*: )(0x[0-9a-f]+|[1-9][0-9]*|0)\b"
+        shown = re.search(line, report, re.MULTILINE)
+        return int(shown[1], 0) if shown else read_number(system, f"{directory}/{file}", 16)
+
+    def write(self, system: System, directory: str, file: str, value: int) -> None:
+        self._discard_staged(system, directory)
+        path = f"{directory}/{file}"
+        staged = read_number(system, path, 16)
+        system.write_attribute(path, hex(value))
+        try:
+            system.write_attribute(f"{directory}/apply", "1")
+        except OSError:
+            # Left staged, the value would read as set, and go out with somebody's next `apply`.
+            with contextlib.suppress(OSError):
+                system.write_attribute(path, hex(staged))
+            raise
+
+    def _discard_staged(self, system: System, directory: str) -> None:
+        """`apply` commits every file, also one that a killed run or another tool staged and left."""
+        for file in self.files.values():
+            with contextlib.suppress(FileNotFoundError):
+                in_force = self.read(system, directory, file)
+                if read_number(system, f"{directory}/{file}", 16) != in_force:
+                    system.write_attribute(f"{directory}/{file}", hex(in_force))
+
+
+class _Debugfs(Congestion):
+    name = "bnxt_debugfs"
+    root = "/sys/kernel/debug/bnxt_re/{pci}/cc_config"
+    files = {
+        "enabled": "enable_cc",
+        "roce_dscp": "tos_dscp",
+        "cnp_priority": "alt_vlan_pcp",
+        "cnp_dscp": "alt_vlan_dscp",
+    }
+
+
+class Bnxt(Driver):
+    family = "bnxt"
+    interrupts = {
+        ETS: "a new number of classes closes and reopens the NIC",
+        FLOW_CONTROL: "the link may renegotiate",
+        MTU: "the NIC is closed and reopened",
+    }
+    lacks = (BUFFERS, CABLE_LENGTH)
+    algorithms = ("strict", "ets")
+    pfc_needs_ets = True
+    needs_host_dcbx = True
+    agent_in_nvram = True
+    congestion = (_Configfs(), _Debugfs())
+    why_no_congestion = "has no congestion control interface; it needs Broadcom's bnxt_re or a later kernel"
+    congestion_advice = dict.fromkeys(PER_PRIORITY, "give enabled instead")
+
+    def interruption(self, setting: str, before: Any, after: Any) -> str | None:
+        if setting == ETS and _class_count(before) == _class_count(after):
+            return None
+        return super().interruption(setting, before, after)
+
+    def congestion_wishes(self, profile: Profile) -> dict[str, Any]:
+        return {
+            "enabled": True,
+            "roce_dscp": profile.dscp,
+            "roce_priority": profile.priority,
+            "cnp_dscp": profile.cnp_dscp,
+            "cnp_priority": profile.cnp_priority,
+        }
+
+
+def _class_count(ets: dict[str, Any]) -> int:
+    return int(max(ets["prio_tc"] + [number for number, name in enumerate(ets["tsa"]) if name == "ets"])) + 1

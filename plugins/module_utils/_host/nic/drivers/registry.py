@@ -1,0 +1,61 @@
+"""Which driver a PCI function has. Only the files of this package may tell drivers apart by name.
+
+Every module lists ports, so recognising a function loads no driver's file.
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING
+
+from ...sysfs import attribute
+
+if TYPE_CHECKING:
+    from ...._io import System
+    from .base import Driver
+
+# A snapshot's `family`, and the kernel driver that it stands for.
+FAMILIES = {"mlx5": "mlx5_core", "bnxt": "bnxt_en", "ice": "ice"}
+# Inside a virtual machine, only its PCI device id or its driver tells a VF from a whole card.
+_VF_IDS = {"mlx5_core": ("0x1014", "0x1016", "0x1018", "0x101a", "0x101c", "0x101e", "0xa2d3")}
+# A subfunction leaves QoS to its physical function, as a VF does.
+_VF_DRIVERS = ("iavf", "mlx5_core.sf")
+
+
+@functools.cache
+def driver_for(kernel_driver: str | None) -> Driver:
+    # Imported on demand: a module compiles whatever it imports on every run.
+    if kernel_driver == "mlx5_core":
+        from .mlx5 import Mlx5
+
+        return Mlx5()
+    if kernel_driver == "bnxt_en":
+        from .bnxt import Bnxt
+
+        return Bnxt()
+    if kernel_driver == "ice":
+        from .ice import Ice
+
+        return Ice()
+    if kernel_driver == "i40e":
+        from .i40e import I40e
+
+        return I40e()
+    from .generic import Generic
+
+    return Generic()
+
+
+def driver_of_family(family: str) -> Driver:
+    return driver_for(FAMILIES.get(family))
+
+
+def is_virtual_function(system: System, device_path: str, kernel_driver: str | None) -> bool:
+    if system.exists(f"{device_path}/physfn") or kernel_driver in _VF_DRIVERS:
+        return True
+    ids = _VF_IDS.get(kernel_driver or "")
+    return ids is not None and attribute(system, f"{device_path}/device") in ids
+
+
+def is_ofed(system: System, kernel_driver: str | None) -> bool:
+    return (kernel_driver or "").startswith("mlx") and system.exists("/sys/module/mlx_compat")
