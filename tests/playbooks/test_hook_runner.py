@@ -2,14 +2,13 @@
 
 import json
 import signal
-import tempfile
 import time
 from pathlib import Path
 
 import pytest
 from ansible.parsing.vault import VaultLib, VaultSecret
 
-from tests.support.hooks import Project
+from tests.support.hooks import temporary_project
 
 # It detaches a grandchild that ignores SIGTERM, and then hangs.
 HANG = """(setsid sh -c 'trap "" TERM; echo $$ > "$0.new"; mv "$0.new" "$0"; exec sleep 600' "$1" &); sleep 600"""
@@ -17,8 +16,8 @@ HANG = """(setsid sh -c 'trap "" TERM; echo $$ > "$0.new"; mv "$0.new" "$0"; exe
 
 @pytest.fixture
 def project(tmp_path):
-    with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
-        yield Project(tmp_path, Path(scratch))
+    with temporary_project(tmp_path) as project:
+        yield project
 
 
 def is_running(pid_file):

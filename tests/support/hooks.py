@@ -4,6 +4,8 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import yaml
@@ -99,3 +101,9 @@ class Project:
         output = controller.communicate(typed)[0]
         assert controller.returncode == 0, output
         return json.loads((self.directory / "results.json").read_text())
+
+
+@contextmanager
+def temporary_project(directory):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
+        yield Project(directory, Path(scratch))
