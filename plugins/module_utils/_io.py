@@ -133,6 +133,10 @@ class System:
     def is_dir(self, path: str) -> bool:
         return os.path.isdir(self.path(path))
 
+    def is_file(self, path: str) -> bool:
+        """False for a directory, a device and a pipe."""
+        return os.path.isfile(self.path(path))
+
     def file_mode(self, path: str) -> int:
         return stat.S_IMODE(os.stat(self.path(path)).st_mode)
 

@@ -6,6 +6,7 @@ import posixpath
 import sys
 from typing import Any
 
+from .._change.files import File, file_exists, file_value, real_path
 from .._change.setting import Setting
 from .._io import System
 
@@ -18,9 +19,10 @@ def install_command(system: System) -> None:
     from .archive import build_zipapp
 
     archive = build_zipapp(sys.executable)
-    if not system.exists(COMMAND) or system.read_bytes(COMMAND) != archive:
-        system.makedirs(posixpath.dirname(COMMAND))
-        system.write_file(COMMAND, archive, 0o755)
+    real = real_path(system, COMMAND)
+    if not system.is_file(real) or system.read_bytes(real) != archive:
+        system.makedirs(posixpath.dirname(real))
+        File(system).write(COMMAND, file_value(archive, 0o755))
 
 
 class Command(Setting):
@@ -33,10 +35,10 @@ class Command(Setting):
         self._system = system
 
     def read(self, target: str) -> bool:
-        return self._system.exists(COMMAND)
+        return file_exists(self._system, COMMAND)
 
     def write(self, target: str, value: Any) -> None:
         if value:
             install_command(self._system)
         else:
-            self._system.remove(COMMAND)
+            File(self._system).write(COMMAND, None)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import posixpath
 
+from .._change.files import File, file_exists, file_value
 from .._change.journal import OPEN, Journal
 from .._change.node import Guard
 from .._change.store import STATE_DIR, Store
@@ -35,9 +37,10 @@ class SystemdGuard(Guard):
         self._store = store
 
     def begin(self, journal: Journal, seconds: int | None) -> None:
-        if seconds is None:
-            return
         system = self._system
+        if seconds is None:
+            self._refresh_command()
+            return
         if self._store.directory != STATE_DIR:
             raise InvalidInput("confirm_timeout needs the default journal_dir, where the timer looks; drop one of them")
         if not system.which("systemd-run"):
@@ -49,7 +52,7 @@ class SystemdGuard(Guard):
         install_command(system)
         if not system.exists(_UNIT_LINK):
             system.makedirs(posixpath.dirname(_UNIT_LINK))
-            system.write_file(_UNIT_PATH, _UNIT_TEXT.encode())
+            File(system).write(_UNIT_PATH, file_value(_UNIT_TEXT, 0o644))
             system.symlink(_UNIT_PATH, _UNIT_LINK)
         system.check(
             [
@@ -63,6 +66,13 @@ class SystemdGuard(Guard):
             ]
         )
 
+    def _refresh_command(self) -> None:
+        """The console and the boot units read this change's journal too, which may name settings of a later release."""
+        # A change without a timer does not depend on the command, so a read-only /usr must not stop it.
+        with contextlib.suppress(OSError):
+            if self._store.directory == STATE_DIR and file_exists(self._system, COMMAND):
+                install_command(self._system)
+
     def release(self, journal: Journal) -> None:
         timers = journal.notes.get("timers")
         if not timers:
@@ -71,8 +81,9 @@ class SystemdGuard(Guard):
             other.state == OPEN and other.change_id != journal.change_id and other.held
             for other in self._store.journals()
         )
-        for path in (_UNIT_LINK, _UNIT_PATH):
-            if not still_needed and self._system.exists(path):
-                self._system.remove(path)
+        if not still_needed and self._system.exists(_UNIT_LINK):
+            self._system.remove(_UNIT_LINK)
+        if not still_needed and file_exists(self._system, _UNIT_PATH):
+            File(self._system).write(_UNIT_PATH, None)
         # Timers that have fired, or were lost in a reboot, make this exit non-zero.
         self._system.run(["systemctl", "stop", *(f"{unit}.timer" for unit in timers)])

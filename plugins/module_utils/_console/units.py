@@ -5,9 +5,17 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Sequence
 
-from .._change.files import Directory, File, Symlink, file_value
+from .._change.files import (
+    Directory,
+    File,
+    Symlink,
+    directory_wants,
+    file_exists,
+    file_value,
+    link_destination,
+    parent_wants,
+)
 from .._change.setting import Want
-from .._host.app_env import directory_wants
 from .._host.intent import BOOT_LINK, BOOT_UNIT, DEVICE_UNIT, INTENT, UDEV_RULE, UdevRule, Value, format_intent
 from .._host.persist import require_systemd
 from .._io import System
@@ -43,9 +51,9 @@ ACTION!="remove", SUBSYSTEM=="infiniband", TAG+="systemd", ENV{SYSTEMD_WANTS}+="
 def install_wants(system: System, values: Sequence[Value]) -> list[Want]:
     """What triggers comes last, so that it never runs without the rest. No daemon-reload is needed or made."""
     require_systemd(system)
-    directories = dict.fromkeys(posixpath.dirname(path) for path in (INTENT, BOOT_LINK, UDEV_RULE))
     return [
-        *(want for directory in directories for want in directory_wants(system, directory)),
+        *(want for path in (COMMAND, INTENT, DEVICE_UNIT, BOOT_UNIT, UDEV_RULE) for want in parent_wants(system, path)),
+        *directory_wants(system, posixpath.dirname(BOOT_LINK)),
         Want(Command.name, COMMAND, True),
         Want(File.name, INTENT, file_value(format_intent(values))),
         Want(File.name, DEVICE_UNIT, file_value(_DEVICE_UNIT_TEXT)),
@@ -58,7 +66,10 @@ def install_wants(system: System, values: Sequence[Value]) -> list[Want]:
 def removal_wants(system: System, keep_command: bool) -> list[Want]:
     wants = [Want(UdevRule.name, UDEV_RULE, None), Want(Symlink.name, BOOT_LINK, None)]
     wants += [Want(File.name, path, None) for path in (BOOT_UNIT, DEVICE_UNIT, INTENT)]
+    # Links that the site made stay, those that mask a unit included, and so does a directory that holds one.
+    wants = [want for want in wants if want.setting == Symlink.name or file_exists(system, want.target)]
     directory, name = posixpath.split(INTENT)
-    if system.is_dir(directory) and set(system.listdir(directory)) <= {name}:
+    linked = link_destination(system, directory) or link_destination(system, INTENT)
+    if not linked and system.is_dir(directory) and set(system.listdir(directory)) <= {name}:
         wants.append(Want(Directory.name, directory, False))
     return wants if keep_command else [*wants, Want(Command.name, COMMAND, False)]

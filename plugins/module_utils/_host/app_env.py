@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import posixpath
 import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from .._change.files import Directory, File, file_bytes, file_value
+from .._change.files import File, file_bytes, file_value, parent_wants
 from .._change.setting import Want
 from .._errors import FabricError, InvalidInput, Refused
 from .._io import System
@@ -77,16 +76,9 @@ def app_env_wants(system: System, variables: Variables, paths: Mapping[str, str]
             )
         edited = edit_values(application, text, values)
         if edited or current:
-            wants += directory_wants(system, posixpath.dirname(path))
+            wants += parent_wants(system, path)
             wants.append(Want(File.name, path, file_value(edited.encode("utf-8", "surrogateescape"))))
     return wants
-
-
-def directory_wants(system: System, path: str) -> list[Want]:
-    """The missing directories down to `path`, so that a rollback removes them again."""
-    if system.is_dir(path):
-        return []
-    return [*directory_wants(system, posixpath.dirname(path)), Want(Directory.name, path, True)]
 
 
 def app_env_warnings(system: System, variables: Variables, written: Collection[str] = ()) -> list[str]:

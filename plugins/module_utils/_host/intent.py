@@ -6,7 +6,7 @@ import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from .._change.files import File
+from .._change.files import File, file_exists
 from .._change.setting import Key
 from .._errors import FabricError, Unsupported
 from .._io import System
@@ -55,7 +55,7 @@ def parse_intent(text: str) -> list[Value]:
 
 
 def load_intent(system: System) -> list[Value]:
-    return parse_intent(system.read_text(INTENT)) if system.exists(INTENT) else []
+    return parse_intent(system.read_text(INTENT)) if file_exists(system, INTENT) else []
 
 
 class UdevRule(File):

@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Sequence
 from typing import Any
 
+from .._change.files import file_exists
 from .._errors import FabricError
 from .._io import System
 from . import intent
@@ -18,7 +19,7 @@ _PARTS = (intent.INTENT, intent.DEVICE_UNIT, intent.BOOT_UNIT, intent.BOOT_LINK,
 def read_persisted(system: System) -> dict[str, Any]:
     values = intent.load_intent(system)
     return {
-        "installed": all(system.exists(path) for path in _PARTS),
+        "installed": all(file_exists(system, path) for path in _PARTS),
         "values": _compared(system, values) if values else [],
         "failed_units": _failed_units(system) if values else [],
     }
