@@ -101,6 +101,7 @@ class ActionModule(FabricAction):
                 **inventory.profile_options(kind, variables),
                 **inventory.change_option(variables),
                 **self._timer(kind, run),
+                **({"keep_other_ports": True} if step == "persist" else {}),
                 "allow_disruption": flag(variables, "roce_allow_disruption"),
                 "allow_irreversible": flag(variables, "roce_allow_irreversible"),
             }

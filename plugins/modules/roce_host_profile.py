@@ -67,7 +67,7 @@ not_applied:
   type: list
   elements: dict
 persist_plan:
-  description: The writes that M(rdmaops.fabric.roce_persist) would make after this call.
+  description: The writes that M(rdmaops.fabric.roce_persist) would make after this call, with C(keep_other_ports).
   returned: success
   type: list
   elements: dict
@@ -101,7 +101,8 @@ def main() -> None:
 
     def work(system: System) -> dict[str, Any]:
         node = local_node(system, params["journal_dir"])
-        return run_host_profile(node, params, writer_options(params, module.check_mode), persist_steps)
+        options = writer_options(params, module.check_mode)
+        return run_host_profile(node, params, options, lambda node, intent: persist_steps(node, intent, params))
 
     run_module(module, work)
 

@@ -21,6 +21,13 @@ options:
     type: str
     choices: [present, absent]
     default: present
+  keep_other_ports:
+    description:
+      - Replace only the chosen ports' part of the intent, so that a host can be changed one rail at a time.
+      - The values of a device that is missing stay too, with a warning, unless O(devices) is V(all).
+      - The change window and the C(roce_host) role set this.
+    type: bool
+    default: false
 extends_documentation_fragment:
   - rdmaops.fabric.change
   - rdmaops.fabric.ports.profile
@@ -32,6 +39,13 @@ EXAMPLES = r"""
   rdmaops.fabric.roce_persist:
     profile: "{{ roce_profile }}"
     devices: ["mlx5_*"]
+
+- name: Keep the profile on one more rail
+  become: true
+  rdmaops.fabric.roce_persist:
+    profile: "{{ roce_profile }}"
+    devices: [mlx5_1]
+    keep_other_ports: true
 
 - name: Keep what earlier tasks wrote
   become: true
@@ -82,6 +96,7 @@ def main() -> None:
         **WRITER_SPEC,
         **PROFILE_SPEC,
         "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
+        "keep_other_ports": {"type": "bool", "default": False},
     }
     module = AnsibleModule(argument_spec=spec, supports_check_mode=True)
     params = module.params

@@ -15,16 +15,23 @@ from .._errors import Refused, Unsupported
 from .._host import persist
 from .._host.host_profile import HostIntent, derive, flag, parse_settings
 from .._host.intent import UNIT_PATTERN, Value
+from .._host.ports import device_patterns
 from .._host.profile_writers import require_what_is_needed
 from .command import install_command
 from .units import install_wants, removal_wants
 
 
-def persist_steps(node: Node, intent: HostIntent) -> list[Step]:
+def persist_steps(node: Node, intent: HostIntent, params: Mapping[str, Any]) -> list[Step]:
+    """What roce_persist would write with keep_other_ports, as the window and the roce_host role run it."""
     if not intent.persist:
         return []
     values = persist.intent_values(node, read_plan(node, intent.wants).goals, intent.ports)
+    values = persist.with_other_ports(node.system, values, intent.ports, _is_whole_host(params))[0]
     return read_plan(node, install_wants(node.system, values)).steps
+
+
+def _is_whole_host(params: Mapping[str, Any]) -> bool:
+    return "all" in map(str.lower, device_patterns(params["devices"]))
 
 
 def run_persist(node: Node, params: Mapping[str, Any], options: Options) -> dict[str, Any]:
@@ -60,7 +67,11 @@ def _values_to_persist(node: Node, params: Mapping[str, Any], options: Options) 
             "persisted; apply the profile with roce_host_profile first, or give no profile, devices or settings to "
             "persist what earlier changes wrote. Nothing was changed"
         )
-    return persist.intent_values(node, plan.goals, intent.ports), intent.warnings
+    values = persist.intent_values(node, plan.goals, intent.ports)
+    if not params["keep_other_ports"]:
+        return values, intent.warnings
+    values, warnings = persist.with_other_ports(node.system, values, intent.ports, _is_whole_host(params))
+    return values, intent.warnings + warnings
 
 
 def _remove(node: Node, options: Options) -> Applied:

@@ -8,9 +8,9 @@ from typing import Any
 from .._change.journal import Journal
 from .._change.node import Node
 from .._change.setting import Key
-from .._errors import Unsupported
+from .._errors import FabricError, Unsupported
 from .._io import System
-from .intent import Value, load_intent
+from .intent import INTENT, Value, format_intent, load_intent
 from .ports import Port, list_ports
 
 
@@ -39,6 +39,42 @@ def held_values(node: Node, change_id: str | None) -> list[Value]:
 
 def written_values(journals: Iterable[Journal]) -> dict[Key, Any]:
     return {entry.key: entry.after for journal in journals for entry in journal.held if not entry.side_effect}
+
+
+def with_other_ports(
+    system: System, values: list[Value], chosen: Sequence[Port], whole_host: bool
+) -> tuple[list[Value], list[str]]:
+    """`values`, which are those of the chosen ports, with what is persisted for the others. Also gives warnings.
+
+    A missing device may only be waiting for its driver, so its values stay unless the whole host was chosen.
+    """
+    try:
+        earlier = load_intent(system)
+    except FabricError:
+        return values, [f"{INTENT} could not be read, so only the chosen ports are persisted; apply the others again"]
+    ports = list_ports(system)
+    new = {value.key for value in values}
+    kept, missing = [], set()
+    for value in (relocated(value, ports) for value in earlier):
+        own = [port for port in ports if (port.pci == value.pci if value.pci else port.device == value.device)]
+        # A target that none of its device's ports has now, such as a removed VLAN, goes with the device.
+        owners = [port for port in own if value.target in (port.target, *port.netdevs)] or own
+        if value.key in new or any(port in chosen for port in owners) or (whole_host and not own):
+            continue
+        kept.append(value)
+        if not own:
+            missing.add(value.device or value.target)
+    warnings = [
+        f"{name} is missing and its values stay persisted; if it is gone for good, persist devices: all"
+        for name in sorted(missing)
+    ]
+    merged = [*kept, *values]
+    # The order of the rails alone is no reason to write the file again.
+    return (earlier if kept and _rows(merged) == _rows(earlier) else merged), warnings
+
+
+def _rows(values: Sequence[Value]) -> list[str]:
+    return sorted(format_intent([value]) for value in values)
 
 
 def require_systemd(system: System) -> None:

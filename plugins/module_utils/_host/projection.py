@@ -71,6 +71,9 @@ def _project_persisted(persisted: dict[str, Any], step: Mapping[str, Any]) -> No
     if step["target"] == INTENT:
         values = parse_intent(_text(step["after"])) if step["after"] else []
         rows = [{**value.key._asdict(), "value": value.value, "running": value.value, "same": True} for value in values]
+        # A value that stays as it was, such as another port's, drifts after the plan if it drifts now.
+        earlier = {(row["setting"], row["target"], repr(row["value"])): row for row in persisted["values"]}
+        rows = [earlier.get((row["setting"], row["target"], repr(row["value"])), row) for row in rows]
         persisted.update(installed=bool(step["after"]), values=rows)
     # A value that moves away from the persisted one is not drift yet: the plan's persistence follows it.
     for row in persisted["values"]:
