@@ -1,12 +1,16 @@
 """The switch operating systems that the collection drives.
 
-Names only: a system's code is imported by its own modules, so that this table is cheap to import anywhere.
+A system's code is imported only when its dialect is asked for, so that this table is cheap to import anywhere.
 """
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, Callable
+
+from .._errors import Unsupported
+from .dialect import Dialect
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,13 @@ class SwitchSystem:
     facts_options: Mapping[str, object]
     # The names among roce_switch_settings that confirm and rollback need too.
     commit_options: tuple[str, ...]
+    dialect: Callable[[], Dialect]
+
+
+def _nvue_dialect() -> Dialect:
+    from .nvue.dialect import NvueDialect
+
+    return NvueDialect()
 
 
 # By the value of roce_switch_os.
@@ -36,6 +47,15 @@ SYSTEMS: dict[str, SwitchSystem] = {
         # Each port's RoCE status would cost two more requests, and no rule reads it.
         facts_options={"gather_subset": ["counters"]},
         commit_options=("accept_warnings", "apply_timeout", "save"),
+        dialect=_nvue_dialect,
     ),
 }
 DEFAULT_SYSTEM = "nvue"
+
+
+def dialect_of(snapshot: Mapping[str, Any]) -> Dialect:
+    # Snapshots from before there was a choice name no system.
+    name = snapshot.get("system") or "nvue"
+    if name not in SYSTEMS:
+        raise Unsupported(f"its snapshot is of the unknown switch system {name!r}; upgrade the collection")
+    return SYSTEMS[name].dialect()

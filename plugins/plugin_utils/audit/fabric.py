@@ -10,8 +10,9 @@ from functools import cached_property
 from typing import Any
 
 from ...module_utils._profile import Profile
+from ...module_utils._switch.model import DEFAULT_TABLES
 from .addresses import Prefix
-from .model import GLOBAL, MALFORMED, Host, Nic, Node, Policy, Port, Switch, malformed
+from .model import MALFORMED, Host, Nic, Node, Policy, Port, Switch, malformed
 from .names import ordered
 from .qos import Tables
 from .rule import FABRIC, HOST, LINK, NIC, NODE, POLICY, PORT, SWITCH, NotRead
@@ -64,7 +65,7 @@ class Fabric:
                 tagged[name].append(far.nic.port.tagged if far.nic else None)
         return [
             Policy(switch, name, names, True in tagged[name] and False not in tagged[name])
-            for name, names in (ports or {GLOBAL: []}).items()
+            for name, names in (ports or {DEFAULT_TABLES: []}).items()
         ]
 
     def subjects(self, scope: str) -> Sequence[Any]:

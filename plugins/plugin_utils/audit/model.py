@@ -8,16 +8,18 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from ...module_utils._errors import FabricError
+from ...module_utils._errors import FabricError, Unsupported
 from ...module_utils._host.gid_choice import choose_gid
 from ...module_utils._profile import Profile, parse_profile
+from ...module_utils._switch.dialect import Aspect, Location
+from ...module_utils._switch.model import DEFAULT_TABLES
+from ...module_utils._switch.registry import dialect_of
 from ...module_utils._values import to_list
 from .addresses import Prefix, parse_prefix
 from .qos import Facts, NicQos, Tables
 from .rule import NotRead, need
 
 SNAPSHOT_FORMAT = 1
-GLOBAL = "default-global"
 # What a snapshot of the wrong shape raises.
 MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, FabricError)
 
@@ -58,7 +60,14 @@ class Node:
         if self.file.get(kind) is None:
             return str((self.file.get("errors") or {}).get(kind) or f"its file holds no {kind} snapshot")
         found = self.file[kind]["format"]
-        return None if found == SNAPSHOT_FORMAT else f"its snapshot has format {found!r}; upgrade the collection"
+        if found != SNAPSHOT_FORMAT:
+            return f"its snapshot has format {found!r}; upgrade the collection"
+        if kind == "switch":
+            try:
+                dialect_of(self.file[kind])
+            except Unsupported as error:
+                return str(error)
+        return None
 
 
 class Host:
@@ -210,21 +219,36 @@ class Nic:
 class Switch:
     targets: Sequence[str] = ()
 
-    def __init__(self, node: Node, shared: dict[str, Tables]) -> None:
+    def __init__(self, node: Node, shared: dict[str, Tables], facts: Facts | None = None) -> None:
         self.node, self.name, self.profile = node, node.name, node.profile
-        self.facts: Facts = node.file["switch"]
+        self.facts: Facts = facts or node.file["switch"]
+        self.dialect = dialect_of(self.facts)
         self.ports: Mapping[str, Facts] = {str(name): dict(port) for name, port in self.facts["ports"].items()}
         self.tables: dict[str, Tables] = {}
         for name, tables in self.facts["tables"].items():
             key = json.dumps([{**tables, "profiles": None}, self.facts["pools"]], sort_keys=True)
             self.tables[name] = shared.setdefault(key, Tables.of(tables, self.facts["pools"]))
-        self.default = self.tables[GLOBAL]
+        self.default = self.tables[DEFAULT_TABLES]
         self.port_tables = {name: self.tables[port["tables"]] for name, port in self.ports.items() if port["tables"]}
         self.earlier: Facts | None = None
         self.earlier_at = ""
 
     def part(self, name: str) -> Any:
         return need(self.facts.get(name), name, (self.facts.get("errors") or {}).get(name))
+
+    def locate(self, aspect: Aspect, index: int | None = None, value: object = None) -> Location:
+        return self.dialect.locate(aspect, self.facts["tables"][DEFAULT_TABLES], index, value)
+
+    @cached_property
+    def after_window(self) -> Switch | str:
+        """The switch as a change window would leave it, or why the window would refuse it."""
+        try:
+            plan = self.dialect.plan(self.facts, self.profile)
+            return Switch(self.node, {}, self.dialect.project(self.facts, plan)) if plan else self
+        except FabricError as error:
+            return str(error).removesuffix(". Nothing was changed")
+        except MALFORMED as error:
+            return malformed(error)
 
 
 class Policy:
@@ -233,9 +257,14 @@ class Policy:
     def __init__(self, switch: Switch, name: str, ports: Sequence[str], only_tagged: bool) -> None:
         self.switch, self.name, self.profile = switch, switch.name, switch.profile
         self.tables = switch.tables[name]
-        self.targets = ports or (GLOBAL,)
+        self.targets = ports or (DEFAULT_TABLES,)
         self.only_tagged = only_tagged
         self._tables_name = name
 
-    def profile_name(self, feature: str) -> str:
-        return str(self.switch.facts["tables"][self._tables_name]["profiles"][feature])
+    def locate(self, aspect: Aspect, index: int | None = None, value: object = None) -> Location:
+        return self.switch.dialect.locate(aspect, self.switch.facts["tables"][self._tables_name], index, value)
+
+    def on(self, switch: Switch) -> list[Policy]:
+        """The same ports in another state of the switch, where they may no longer share their tables."""
+        names = {switch.ports[port]["tables"] if port in switch.ports else DEFAULT_TABLES for port in self.targets}
+        return [Policy(switch, name, self.targets, self.only_tagged) for name in names]

@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from ...module_utils._switch.nvue.ranges import natural
+from ...module_utils._switch.model import natural
 
 _NUMBER = re.compile(r"([0-9]{1,12})")
 _RANGE = re.compile(r"(.*?)\[([0-9]{1,12}(?:[-:,][0-9]{1,12})*)\](.*)")

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from ...module_utils._host import projection as host_projection
-from ...module_utils._switch.nvue import projection as switch_projection
+from ...module_utils._switch.registry import dialect_of
 from .applications import all_programs, describe_applications
 from .catalogue import RULES
 from .fabric import Fabric
@@ -19,7 +19,13 @@ from .topology import Link
 from .waivers import parse_waivers
 
 FORMAT = 1
-_PROJECTIONS = {"host": host_projection.planned_snapshot, "switch": switch_projection.planned_snapshot}
+
+
+def _planned_switch(snapshot: Mapping[str, Any], steps: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+    return dialect_of(snapshot).project(snapshot, steps)
+
+
+_PROJECTIONS = {"host": host_projection.planned_snapshot, "switch": _planned_switch}
 
 
 def audit(nodes: Mapping[str, Any], previous: Mapping[str, Any] | None = None, waivers: object = ()) -> dict[str, Any]:

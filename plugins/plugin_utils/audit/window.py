@@ -9,11 +9,11 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from ...module_utils._switch.model import DEFAULT_TABLES
 from .applications import all_programs
 from .catalogue import RULES
 from .fabric import Fabric
 from .lossless import all_classes, disagreement
-from .model import GLOBAL
 from .names import fold, ordered
 from .paths import Paths
 from .rule import ERROR, LINK, POLICY, SWITCH
@@ -128,7 +128,7 @@ def new_errors(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[dict
         if RULES[rule].scope not in (LINK, POLICY, SWITCH) or not targets:
             return True
         # A switch's ports are judged once their links are known, and its defaults only while none is.
-        if targets == [GLOBAL]:
+        if targets == [DEFAULT_TABLES]:
             return not was_linked[node]
         return not (is_linked[node] - was_linked[node]).issuperset(targets)
 

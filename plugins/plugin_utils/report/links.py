@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ...module_utils._switch.nvue.ranges import natural
+from ...module_utils._switch.model import natural
 from ..audit.names import fold
 from ..audit.rule import PASS
 from .text import Document, grouped, rank

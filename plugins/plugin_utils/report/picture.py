@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ...module_utils._switch.nvue.ranges import natural
+from ...module_utils._switch.model import natural
 from ..audit.names import fold
 from ..audit.rule import PASS, UNKNOWN
 from .text import Document, clip, counted, grouped, one_line, rank, worst_of

@@ -7,12 +7,19 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..._change.plan import Step
-from .defaults import DEFAULT_MTU
+from .defaults import DEFAULT_MTU, GLOBAL
 from .setting import NAME
 from .tables import describe_config, not_verifiable
 from .tree import path_of, with_values
 
-_ADVERTISED = {"priority": 3, "protocol_id": 4791, "selector": "UDP"}
+_DEFAULT_PRIORITY = 3
+_ADVERTISED = {"protocol_id": 4791, "selector": "UDP"}
+
+
+def _advertised_priority(snapshot: Mapping[str, Any]) -> int | None:
+    """The LLDP application TLV is taken to follow the lowest priority with PFC."""
+    paused: list[int] = snapshot["tables"][GLOBAL]["pfc"]["priorities"]
+    return min(paused, default=_DEFAULT_PRIORITY) if snapshot["roce"]["enabled"] else None
 
 
 def planned_snapshot(snapshot: Mapping[str, Any], steps: Iterable[Step | Mapping[str, Any]]) -> dict[str, Any]:
@@ -34,8 +41,9 @@ def planned_snapshot(snapshot: Mapping[str, Any], steps: Iterable[Step | Mapping
         planned.update(operational=None, disagreements=[])
         for port in planned["ports"].values():
             port["status"] = None
-    if planned["roce"]["enabled"] != snapshot["roce"]["enabled"]:
-        planned["lldp_app_tlv"] = dict(_ADVERTISED) if planned["roce"]["enabled"] else None
+    priority = _advertised_priority(planned)
+    if priority != _advertised_priority(snapshot):
+        planned["lldp_app_tlv"] = None if priority is None else {"priority": priority, **_ADVERTISED}
     if planned["startup"]:
         # A confirmed change is saved.
         differences = planned["startup"]["differences"]

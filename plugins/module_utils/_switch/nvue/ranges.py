@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from ..._errors import InvalidInput
 from ..._values import clean, some, to_int, to_list
+from ..model import natural
 
 MAX_NAMES = 8192
 _SPAN = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
@@ -62,11 +63,6 @@ def parse_numbers(value: object, name: str, high: int) -> list[int]:
     if not numbers:
         raise InvalidInput(f"{name}: give at least one number from 0 to {high}")
     return sorted(numbers)
-
-
-def natural(text: str) -> list[str]:
-    """A sort key that puts swp2 before swp10."""
-    return [part.zfill(12) if part.isdigit() else part for part in re.split(r"([0-9]+)", text)]
 
 
 def listed(names: Iterable[str], limit: int = 6) -> str:

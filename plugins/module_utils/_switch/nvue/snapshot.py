@@ -8,17 +8,17 @@ from typing import Any, Callable
 
 from ..._errors import FabricError, InvalidInput
 from ..._io import System
+from ..model import FORMAT, PHYSICAL, natural
 from . import views
 from .connection import connect
 from .defaults import DEFAULT_MTU, GLOBAL, bonds_by_member, roce_mode
 from .masking import mask_names
-from .ranges import listed, natural, parse_interfaces
+from .ranges import listed, parse_interfaces
 from .switch import Switch
 from .tables import describe_config, not_verifiable
 from .transport import NoAnswer
 from .tree import Tree, branch, changed_paths, get, is_managed, leaf, target_of
 
-FORMAT = 1
 # The parts that cost a request for each port.
 SUBSETS = ("counters", "status")
 _TYPE_BY_NAME = ((r".+\.[0-9]+", "sub"), (r"swp.+", "swp"), (r"eth.+", "eth"), (r"vlan.+", "svi"), (r"lo", "loopback"))
@@ -67,7 +67,7 @@ def take_snapshot(switch: Switch, subsets: Collection[str] = SUBSETS, only: Coll
     virtual = views.is_virtual(switch.header, platform)
     present = reader.read("ports", switch.interfaces) or {}
     ports = _ports(config, present)
-    physical = [name for name, port in ports.items() if port["type"] == "swp" and port["up"]]
+    physical = [name for name, port in ports.items() if port["type"] == PHYSICAL and port["up"]]
     if not any("lldp" in branch(present, name) for name in present):
         # Some releases leave LLDP out of the list of interfaces.
         for name in physical:
@@ -92,6 +92,7 @@ def take_snapshot(switch: Switch, subsets: Collection[str] = SUBSETS, only: Coll
     waiting = switch.waiting()
     return {
         "format": FORMAT,
+        "system": "nvue",
         "hostname": system.get("hostname") or get(config, "system", "hostname"),
         "release": switch.release.text,
         "model": platform.get("system-type") or switch.header.get("model"),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from ..model import Pool, PortTables, Roce
 from . import defaults
 from .defaults import GLOBAL, LOSSLESS_POOLS, column, effective
 from .model import BINDINGS
@@ -14,7 +15,7 @@ _SHOWN = {feature: option for feature, option in BINDINGS.items() if feature != 
 _ECN_KEYS = ("min-threshold", "max-threshold", "probability", "mode", "min-threshold-percent", "max-threshold-percent")
 
 
-def effective_tables(config: Tree, profiles: Mapping[str, str] | None = None) -> dict[str, Any]:
+def effective_tables(config: Tree, profiles: Mapping[str, str] | None = None) -> PortTables:
     """For a port with these profiles, by NVUE's name for each feature."""
     names = {feature: (profiles or {}).get(feature, GLOBAL) for feature in _SHOWN}
     of = {feature: effective(config, feature, name) for feature, name in names.items()}
@@ -78,7 +79,7 @@ def describe_config(config: Tree, ports: Mapping[str, Tree]) -> dict[str, Any]:
         }
     watchdog = defaults.effective_watchdog(config)
     return {
-        "roce": {"enabled": mode is not None, "mode": mode, "lossless": defaults.is_lossless(mode)},
+        "roce": Roce(enabled=mode is not None, mode=mode, lossless=defaults.is_lossless(mode)),
         "tables": tables,
         "pools": _pools(config, sorted({sp for table in tables.values() for sp in table["pfc"]["priorities"]})),
         "pfc_watchdog": {"polling_interval": watchdog["polling-interval"], "robustness": watchdog["robustness"]},
@@ -87,7 +88,7 @@ def describe_config(config: Tree, ports: Mapping[str, Tree]) -> dict[str, Any]:
     }
 
 
-def _pools(config: Tree, paused: list[int]) -> dict[str, Any]:
+def _pools(config: Tree, paused: list[int]) -> dict[str, Pool]:
     pools = defaults.pools(config)
     members = {
         name: paused if name in LOSSLESS_POOLS else pool.get("switch-priority", []) for name, pool in pools.items()

@@ -11,7 +11,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import quote, unquote
 
-from .ranges import expand, natural
+from ..model import natural
+from .ranges import expand
 
 Tree = dict[str, Any]
 Path = tuple[str, ...]

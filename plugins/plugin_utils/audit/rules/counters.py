@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from ....module_utils._switch.model import PHYSICAL
 from ..fabric import Fabric
 from ..model import Host, Port, Switch
 from ..qos import Facts
@@ -91,7 +92,7 @@ def switch_errors_rising(switch: Switch, fabric: Fabric) -> Iterator[Hit]:
     earlier, unread = _earlier(switch, fabric)["ports"], []
     for link in fabric.topology.of_node.get(switch.name, ()):
         near = link.ends_from(switch.name)[0]
-        if near.tables and near.facts["type"] == "swp" and near.facts["up"] is not False:
+        if near.tables and near.facts["type"] == PHYSICAL and near.facts["up"] is not False:
             number = near.tables.traffic_class[switch.profile.priority]
             now, then = (_switch_errors(port, number) for port in (near.facts, earlier.get(near.port, {})))
             unread += [] if now and then else [near.port]

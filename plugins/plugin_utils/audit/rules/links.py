@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterator
 from typing import Any
 
 from ....module_utils._profile import Profile
+from ....module_utils._switch.dialect import Aspect
 from ..fabric import Fabric
 from ..model import Nic, Switch
 from ..qos import Packet
@@ -19,6 +20,7 @@ RULES = RuleSet()
 _ROCE_UDP_PORT, _ROCE_ETHERTYPE = 4791, 0x8915
 _SHARED_KEYS = ("mode", "version", "dscp", "priority", "cnp_dscp", "cnp_priority")
 _ALIGN = "Give both ends the same `roce_profile`, and run a change window."
+_ALIGN_PFC = "Give both ends the same `pfc` priorities, in `roce_switch_settings` or `roce_host_settings`."
 _SWITCH_FAULTS = [rule.name for rule in SWITCH_RULES]
 
 
@@ -42,6 +44,15 @@ def _paused(end: End) -> tuple[int, ...] | None:
     if end.tables:
         return tuple(filter(end.tables.pauses, end.tables.pfc))
     return end.nic.qos.pfc if end.nic else None
+
+
+def _kept_beside_roce(end: End) -> set[int]:
+    """The other priorities with PFC that a window leaves. On a NIC it leaves none."""
+    if not end.switch:
+        return set()
+    after = end.switch.after_window
+    tables = after.port_tables[end.port] if isinstance(after, Switch) else end.switch.port_tables[end.port]
+    return set(filter(tables.pauses, tables.pfc)) - {end.switch.profile.priority}
 
 
 @RULES.add(
@@ -101,6 +112,7 @@ def link_pfc(link: Link, fabric: Fabric) -> Iterator[Hit]:
     yield Hit(
         f"PFC differs across the link: priorities {here} here, and {there} at the far end",
         {str(side): priorities for side, priorities in found.items()},
+        fix=None if _kept_beside_roce(link.a) == _kept_beside_roce(link.b) else _ALIGN_PFC,
         severity=None if grave else WARNING,
         node=end.node,
         targets=[end.port],
@@ -130,19 +142,19 @@ def profiles_differ(fabric: Fabric) -> Iterator[Hit]:
                 yield Hit(f"The node's profile differs from most: {'; '.join(odd)}", own, node=node.name)
 
 
-def _treatment(switch: Switch) -> dict[str, Hashable]:
-    """What RoCE data meets on a switch, by setting."""
+def _treatment(switch: Switch) -> dict[Aspect, Hashable]:
+    """What RoCE data meets on a switch, by aspect."""
     tables, priority = switch.default, switch.profile.priority
     marking = tables.congestion.get(tables.traffic_class[priority], {})
     limits = ("min_threshold", "max_threshold", "min_threshold_percent", "max_threshold_percent", "probability")
     mode, weight = tables.service(priority)
     return {
-        "qos/roce/mode": switch.facts["roce"]["mode"] or "off",
-        "qos/pfc": f"priorities {list(tables.pfc)}",
-        "qos/egress-queue-mapping": f"traffic class {tables.traffic_class[priority]}",
-        "qos/egress-scheduler": f"{mode} {weight}%" if weight else mode,
-        "qos/congestion-control": ", ".join(f"{key} {marking[key]}" for key in limits if marking.get(key)) or "no ECN",
-        "qos/traffic-pool": f"{tables.pools.get(priority, ('', False, 0))[2]}% of the memory",
+        Aspect.MODE: switch.facts["roce"]["mode"] or "off",
+        Aspect.PFC: f"priorities {list(tables.pfc)}",
+        Aspect.QUEUES: f"traffic class {tables.traffic_class[priority]}",
+        Aspect.SCHEDULER: f"{mode} {weight}%" if weight else mode,
+        Aspect.CONGESTION_CONTROL: ", ".join(f"{key} {marking[key]}" for key in limits if marking.get(key)) or "no ECN",
+        Aspect.POOLS: f"{tables.pools.get(priority, ('', False, 0))[2]}% of the memory",
     }
 
 
@@ -165,17 +177,18 @@ def switches_disagree(fabric: Fabric) -> Iterator[Hit]:
     tiers = defaultdict(list)
     for switch in sound:
         tiers[fabric.topology.tiers[switch.name]].append(switch)
-    for setting in next(iter(treatments.values()), ()):
-        overall = Counter(treatments[switch][setting] for switch in sound).most_common(1)[0][0]
+    for aspect in next(iter(treatments.values()), ()):
+        overall = Counter(treatments[switch][aspect] for switch in sound).most_common(1)[0][0]
         usual_in = {
             tier: value
             for tier, members in tiers.items()
-            for value, count in Counter(treatments[switch][setting] for switch in members).most_common(1)
+            for value, count in Counter(treatments[switch][aspect] for switch in members).most_common(1)
             if count > 1
         }
         for switch in switches:
-            found, usual = treatments[switch][setting], usual_in.get(fabric.topology.tiers[switch.name], overall)
+            found, usual = treatments[switch][aspect], usual_in.get(fabric.topology.tiers[switch.name], overall)
             if found != usual:
+                setting = switch.locate(aspect).key
                 summary = f"The switch disagrees with the others on {setting}: {found} here, {usual} elsewhere"
                 yield Hit(summary, {"found": found, "usual": usual}, setting, node=switch.name)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ....module_utils._profile import RDMA_MTUS, rdma_mtu
+from ....module_utils._switch.dialect import Aspect
 from ..addresses import parse_prefix
 from ..fabric import Fabric
 from ..model import Port, Switch
@@ -14,7 +15,10 @@ from ..topology import End, Link
 RULES = RuleSet()
 # IPv4, UDP, BTH, RETH, immediate data and ICRC.
 _HEADERS = 64
-_FIX = "Set `mtu` in the profile, and run a change window."
+_STATE = "Set `mtu` in the profile, and run a change window."
+_WINDOW = "Run a change window."
+_FIX = "Set `mtu` in the profile if it has none, and run a change window."
+_ON_THE_SWITCH = "Set the `mtu` of its `interfaces` in `roce_switch_settings`."
 
 
 def _largest_packet(host_mtu: int) -> int:
@@ -23,6 +27,27 @@ def _largest_packet(host_mtu: int) -> int:
 
 def _mtu_of(port: Port) -> int:
     return need(port.mtu, "netdevs", port.host.reason("netdevs"))
+
+
+def _host_fix(port: Port, wanted: int) -> str:
+    """A window raises a VLAN only if the inventory points at it."""
+    host = port.host
+    left = [
+        name
+        for name, _address in port.addresses
+        if host.netdevs[name].get("kind") in ("vlan", "macvlan")
+        and host.netdevs[name]["mtu"] < wanted
+        and not (host.subnets or name in host.node.devices)
+    ]
+    if not left:
+        return _WINDOW if port.profile.mtu else _STATE
+    keys = "`subnets`" if port.profile.mtu else "`mtu` and `subnets`"
+    return f"Set {keys} in the profile, so that the VLAN is raised too, and run a change window."
+
+
+def _mtu_after_window(switch: Switch, port: str) -> int:
+    after = switch.after_window
+    return int((after if isinstance(after, Switch) else switch).ports[port]["mtu"])
 
 
 @RULES.add("host-mtu", ERROR, PORT, "A port's MTU is not the profile's, or that of the other hosts", _FIX, "nic.mtu")
@@ -37,10 +62,11 @@ def host_mtu(port: Port, fabric: Fabric) -> Iterator[Hit]:
         summary = f"The MTU is {found}, not {wanted} as {'in the profile' if stated else 'on most ports'}"
         evidence = {"found": found, "wanted": wanted, "rdma_mtu": rdma_mtu(found)}
         targets = list(dict.fromkeys([*(name for name, _address in port.addresses), *port.physical]))
-        yield Hit(summary, evidence, severity=None if stated and found < stated else WARNING, targets=targets)
+        severity = None if stated and found < stated else WARNING
+        yield Hit(summary, evidence, fix=_host_fix(port, wanted), severity=severity, targets=targets)
 
 
-@RULES.add("switch-mtu", ERROR, SWITCH, "A switch's MTU is too small", _FIX, setting="link/mtu")
+@RULES.add("switch-mtu", ERROR, SWITCH, "A switch's MTU is too small", _FIX)
 def switch_mtu(switch: Switch, fabric: Fabric) -> Iterator[Hit]:
     """The largest RoCE packet of the hosts does not fit a port, or the VLAN interface that routes for them. Small
     messages work, and large ones time out. A port below the profile's `mtu` counts too."""
@@ -61,12 +87,33 @@ def switch_mtu(switch: Switch, fabric: Fabric) -> Iterator[Hit]:
         wanted = switch.profile.mtu or (_largest_packet(sent) if sent else 0)
         if found and found < wanted:
             why = "the profile's" if switch.profile.mtu else "the hosts' largest RoCE packet,"
-            yield Hit(f"The MTU is {found}, below {why} {wanted}", {"found": found, "wanted": wanted}, targets=[name])
+            fix = _STATE
+            if switch.profile.mtu:
+                fix = _WINDOW if _mtu_after_window(switch, name) >= wanted else _ON_THE_SWITCH
+            summary, evidence = f"The MTU is {found}, below {why} {wanted}", {"found": found, "wanted": wanted}
+            yield Hit(summary, evidence, switch.locate(Aspect.MTU).key, fix=fix, targets=[name])
 
 
 def _mtu_at(end: End) -> int | None:
     mtu = end.nic.port.mtu if end.nic else end.facts.get("mtu")
     return None if mtu is None else int(mtu)
+
+
+def _link_fix(link: Link, found: dict[End, int], fabric: Fabric) -> str:
+    """A window gives a host the profile's MTU, but never lowers a switch's."""
+    stated = {end: fabric.nodes[end.node].profile.mtu for end in found}
+    lower, upper = (
+        _mtu_after_window(end.switch, end.port) if end.switch else stated[end] or found[end] for end in (link.a, link.b)
+    )
+    if lower == upper or (link.a.nic and link.b.switch and lower < upper):
+        return _WINDOW
+    if not link.a.nic:
+        return "Give both ports the same `mtu`, under `interfaces` in `roce_switch_settings`."
+    if not any(stated.values()):
+        return _STATE
+    if stated[link.a] != stated[link.b]:
+        return "Give both ends the same `mtu` in their profiles, and run a change window."
+    return _ON_THE_SWITCH
 
 
 @RULES.add("link-mtu", ERROR, LINK, "The MTU differs across a link", _FIX, "mtu", caused_by=["host-mtu", "switch-mtu"])
@@ -84,6 +131,7 @@ def link_mtu(link: Link, fabric: Fabric) -> Iterator[Hit]:
     yield Hit(
         f"The MTU differs across the link: {found[end]} here, and {found[other]} at the far end",
         {str(side): mtu for side, mtu in found.items()},
+        fix=_link_fix(link, found, fabric),
         severity=None if dropped else WARNING,
         node=end.node,
         targets=[end.port],
@@ -91,7 +139,7 @@ def link_mtu(link: Link, fabric: Fabric) -> Iterator[Hit]:
     )
 
 
-@RULES.add("rdma-mtu", INFO, PORT, "RDMA does not use its largest MTU", _FIX, "nic.mtu")
+@RULES.add("rdma-mtu", INFO, PORT, "RDMA does not use its largest MTU", _STATE, "nic.mtu")
 def small_rdma_mtu(port: Port) -> Iterator[Hit]:
     """An RDMA MTU of 4096 needs a netdev MTU of 4192; 1500 gives 1024."""
     found = port.facts.get("active_mtu")

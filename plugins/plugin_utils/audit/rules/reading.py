@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
+from ....module_utils._switch.registry import SYSTEMS
 from ..fabric import Fabric
 from ..model import Nic, Node, Switch, malformed
 from ..rule import FABRIC, INFO, NIC, NODE, SWITCH, UNKNOWN, Hit, RuleSet
@@ -75,7 +76,8 @@ def link_unknown(nic: Nic, fabric: Fabric) -> Iterator[Hit]:
         if nic.port.up and nic.link.get("carrier") is not False:
             yield Hit("Neither LLDP nor the inventory says where the port leads")
     elif far.node not in fabric.nodes:
-        fix = "Add it to `roce_switches` and to `--limit`. Check a switch without NVUE by hand, and waive this."
+        known = " or ".join(system.dialect().title for system in SYSTEMS.values())
+        fix = f"Add it to `roce_switches` and to `--limit`. Check a switch without {known} by hand, and waive this."
         yield Hit("The port leads to a node that was not audited", {"neighbour": str(far)}, detail=far.node, fix=fix)
     elif far.switch and not far.tables:
         yield Hit("The port leads to a port that its switch does not list", {"neighbour": str(far)}, detail=str(far))

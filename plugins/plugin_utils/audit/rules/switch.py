@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import Callable, TypeVar
 
 from ....module_utils._profile import Profile
-from ..model import GLOBAL, Policy, Switch
-from ..qos import STRICT, Packet, Tables
+from ....module_utils._switch.dialect import Aspect, Location
+from ..model import Policy, Switch
+from ..qos import STRICT, Facts, Packet, Tables
 from ..rule import ERROR, POLICY, SWITCH, WARNING, Hit, RuleSet
 
 RULES = RuleSet()
-_WINDOW = "Run a change window, or the `nvue_qos` module."
+_WINDOW = "Run a change window. What the profile leaves as the site set it goes in `roce_switch_settings`."
 _MODE = ["switch-roce-mode"]
-_QUEUES = f"qos/egress-queue-mapping/{GLOBAL}/switch-priority"
+_Subject = TypeVar("_Subject", Switch, Policy)
 
 
 def carries(tables: Tables, profile: Profile) -> bool:
@@ -23,38 +27,64 @@ def carries(tables: Tables, profile: Profile) -> bool:
     return classified and lossless == profile.lossless and tables.marks(priority) and tables.serves(priority)
 
 
-def _by_hand(setting: str, value: object) -> str:
-    return f"Run a change window, or on the switch: nv set {setting.replace('/', ' ')} {value}"
+def _with_true_fix(check: Callable[[_Subject], Iterator[Hit]]) -> Callable[[_Subject], Iterator[Hit]]:
+    """Word each hit's fix, naming the window only if the check passes on the switch as a window would leave it.
+
+    The check gives as `fix` only the command to type, if there is one.
+    """
+
+    @functools.wraps(check)
+    def checked(subject: _Subject) -> Iterator[Hit]:
+        switch = subject.switch if isinstance(subject, Policy) else subject
+        for hit in check(subject):
+            after = switch.after_window
+            by_hand = f"on the switch: {hit.fix}" if hit.fix else f"the `{switch.dialect.qos_module}` module."
+            if isinstance(after, str):
+                fix = f"First remove what keeps the switch from taking the profile: {after}."
+            elif any(left.severity == hit.severity for same in _same_on(after, subject) for left in check(same)):
+                how = by_hand if hit.fix else f"with {by_hand}"
+                fix = f"The profile leaves this as the site set it. Change it in `roce_switch_settings`, or {how}"
+            else:
+                fix = f"Run a change window, or {by_hand}"
+            yield replace(hit, fix=fix)
+
+    return checked
 
 
-@RULES.add("switch-roce-mode", ERROR, SWITCH, "A switch's RoCE mode is not the profile's", _WINDOW, "qos/roce/mode")
+def _same_on(switch: Switch, subject: _Subject) -> list[_Subject]:
+    return subject.on(switch) if isinstance(subject, Policy) else [switch]
+
+
+def _hit(summary: str, evidence: Facts, at: Location, severity: str | None = None) -> Hit:
+    return Hit(summary, evidence, at.key, fix=at.command or at.advice, severity=severity)
+
+
+@RULES.add("switch-roce-mode", ERROR, SWITCH, "A switch's RoCE mode is not the profile's", _WINDOW)
+@_with_true_fix
 def switch_roce_mode(switch: Switch) -> Iterator[Hit]:
     """RoCE is off and no hand-made tables stand in for it, or it is lossy under a lossless profile. Lossless under a
     lossy profile is a warning."""
     roce, profile = switch.part("roce"), switch.profile
-    evidence, fix = {"found": roce["mode"], "wanted": profile.mode}, _by_hand("qos/roce/mode", profile.mode)
+    evidence, at = {"found": roce["mode"], "wanted": profile.mode}, switch.locate(Aspect.MODE, value=profile.mode)
     if not roce["enabled"]:
         if not any(carries(tables, profile) for tables in switch.tables.values()):
-            yield Hit(f"RoCE is off on the switch, and the profile is {profile.mode}", evidence, fix=fix)
+            yield _hit(f"RoCE is off on the switch, and the profile is {profile.mode}", evidence, at)
     elif roce["lossless"] != profile.lossless:
         summary = f"The switch's RoCE mode is {roce['mode']}, and the profile is {profile.mode}"
-        yield Hit(summary, evidence, fix=fix, severity=None if profile.lossless else WARNING)
+        yield _hit(summary, evidence, at, None if profile.lossless else WARNING)
 
 
 @RULES.add("switch-trust", ERROR, POLICY, "A switch port does not trust DSCP", _WINDOW, caused_by=_MODE)
+@_with_true_fix
 def switch_trust(policy: Policy) -> Iterator[Hit]:
     """`l3` and `both` read the DSCP of IP packets; `l2` reads only a VLAN's PCP, and `port` ignores markings. It is a
     warning where the PCP or the port's default still gives RoCE its priority."""
     tables, profile = policy.tables, policy.profile
     if tables.dscp is None:
         priority, by = tables.classify(Packet(profile.dscp, profile.priority if policy.only_tagged else None))
-        setting = f"qos/mapping/{policy.profile_name('mapping')}/trust"
         summary = f"The switch's trust is {tables.trust}, so it ignores DSCP, and {by} gives RoCE priority {priority}"
-        evidence, severity = (
-            {"found": tables.trust, "wanted": "both"},
-            WARNING if priority == profile.priority else None,
-        )
-        yield Hit(summary, evidence, setting, fix=_by_hand(setting, "both"), severity=severity)
+        at, severity = policy.locate(Aspect.TRUST, value="both"), WARNING if priority == profile.priority else None
+        yield _hit(summary, {"found": tables.trust, "wanted": "both"}, at, severity)
 
 
 @RULES.add(
@@ -66,6 +96,7 @@ def switch_trust(policy: Policy) -> Iterator[Hit]:
     caused_by=_MODE,
     hidden_by=["switch-trust"],
 )
+@_with_true_fix
 def switch_dscp_map(policy: Policy) -> Iterator[Hit]:
     """It covers data and CNPs."""
     table, profile = policy.tables.dscp, policy.profile
@@ -74,9 +105,9 @@ def switch_dscp_map(policy: Policy) -> Iterator[Hit]:
         ("CNPs", profile.cnp_dscp, profile.cnp_priority),
     ):
         if table and table[dscp] != wanted:
-            setting = f"qos/mapping/{policy.profile_name('mapping')}/dscp/{dscp}/switch-priority"
+            at = policy.locate(Aspect.DSCP_PRIORITY, dscp, wanted)
             summary = f"The switch maps DSCP {dscp} ({what}) to priority {table[dscp]}, not {wanted}"
-            yield Hit(summary, {"found": table[dscp], "wanted": wanted}, setting, fix=_by_hand(setting, wanted))
+            yield _hit(summary, {"found": table[dscp], "wanted": wanted}, at)
 
 
 @RULES.add("switch-remark", ERROR, POLICY, "A switch rewrites the DSCP", "Remove the remark, or keep the DSCP in it.")
@@ -85,17 +116,17 @@ def switch_remark(policy: Policy) -> Iterator[Hit]:
     profile = policy.profile
     for priority, dscp in {profile.cnp_priority: profile.cnp_dscp, profile.priority: profile.dscp}.items():
         if (found := policy.tables.new_dscp.get(priority, dscp)) != dscp:
-            setting = f"qos/remark/{policy.profile_name('remark')}/switch-priority/{priority}/dscp"
-            yield Hit(f"The switch remarks DSCP {dscp} as {found}", {"found": found, "wanted": dscp}, setting)
+            at = policy.locate(Aspect.REMARK, priority)
+            yield _hit(f"The switch remarks DSCP {dscp} as {found}", {"found": found, "wanted": dscp}, at)
 
 
-@RULES.add("switch-global-pause", ERROR, POLICY, "Link pause is on at a switch port", "Unset its link-pause profile.")
+@RULES.add("switch-global-pause", ERROR, POLICY, "Link pause is on at a switch port", "Turn link pause off.")
 def switch_global_pause(policy: Policy) -> Iterator[Hit]:
     """It stops every priority at once, and excludes PFC. On a lossy fabric, and without PFC, it is a warning."""
     if policy.tables.link_pause:
         how = " together with PFC" if policy.tables.pfc else " in place of PFC" if policy.profile.lossless else ""
-        setting = f"qos/link-pause/{policy.profile_name('link_pause')}"
-        yield Hit(f"Global pause is on at the switch{how}", {}, setting, severity=None if how else WARNING)
+        at = policy.locate(Aspect.LINK_PAUSE)
+        yield _hit(f"Global pause is on at the switch{how}", {}, at, None if how else WARNING)
 
 
 @RULES.add(
@@ -106,28 +137,28 @@ def switch_global_pause(policy: Policy) -> Iterator[Hit]:
     _WINDOW,
     caused_by=[*_MODE, "switch-global-pause"],
 )
+@_with_true_fix
 def switch_pfc(policy: Policy) -> Iterator[Hit]:
     """A lossless profile needs PFC on its priority, sent and obeyed. PFC on that priority under a lossy profile, or on
     the CNPs' priority, is a warning."""
     tables, profile, priority = policy.tables, policy.profile, policy.profile.priority
     if profile.lossless == tables.pauses(priority) and profile.cnp_priority not in set(tables.pfc) - {priority}:
         return
-    path = f"qos/pfc/{policy.profile_name('pfc')}"
-    setting = f"{path}/switch-priority"
+    at = policy.locate(Aspect.PFC_PRIORITIES)
     evidence = {"found": list(tables.pfc), "wanted": [priority] if profile.lossless else []}
     if not profile.lossless:
-        yield Hit("PFC is on at the switch, and the profile is lossy", evidence, setting, severity=WARNING)
+        yield _hit("PFC is on at the switch, and the profile is lossy", evidence, at, WARNING)
     elif priority not in tables.pfc:
         instead = f", and on for {', '.join(map(str, tables.pfc))}" if tables.pfc else ""
         summary = f"PFC is off for priority {priority} at the switch{instead}"
-        yield Hit(summary, evidence, setting, fix=_by_hand(setting, priority))
+        yield _hit(summary, evidence, policy.locate(Aspect.PFC_PRIORITIES, value=priority))
     elif not tables.pauses(priority):
-        setting, verb = (f"{path}/rx", "obey") if tables.sends_pfc else (f"{path}/tx", "send")
+        aspect, verb = (Aspect.PFC_OBEY, "obey") if tables.sends_pfc else (Aspect.PFC_SEND, "send")
         evidence_of_direction = {"rx": tables.obeys_pfc, "tx": tables.sends_pfc}
-        yield Hit(f"The switch does not {verb} PFC", evidence_of_direction, setting, fix=_by_hand(setting, "enable"))
+        yield _hit(f"The switch does not {verb} PFC", evidence_of_direction, policy.locate(aspect, value=True))
     else:
         summary = f"PFC is on for priority {profile.cnp_priority} at the switch, so CNPs can be paused"
-        yield Hit(summary, evidence, setting, severity=WARNING)
+        yield _hit(summary, evidence, at, WARNING)
 
 
 @RULES.add(
@@ -135,8 +166,7 @@ def switch_pfc(policy: Policy) -> Iterator[Hit]:
     ERROR,
     POLICY,
     "A lossless class has no lossless pool",
-    "Put the priority in a lossless pool that has memory: lossless RoCE brings `roce-lossless`.",
-    setting="qos/traffic-pool",
+    "Put the priority in a lossless pool that has memory.",
     caused_by=[*_MODE, "switch-pfc"],
 )
 def switch_pool(policy: Policy) -> Iterator[Hit]:
@@ -144,10 +174,12 @@ def switch_pool(policy: Policy) -> Iterator[Hit]:
     priority = policy.profile.priority
     if policy.profile.lossless and not policy.tables.has_lossless_pool(priority):
         name, _lossless, percent = policy.tables.pools.get(priority, (None, False, None))
-        yield Hit(f"Priority {priority} has no lossless pool", {"pool": name, "memory_percent": percent})
+        evidence = {"pool": name, "memory_percent": percent}
+        yield _hit(f"Priority {priority} has no lossless pool", evidence, policy.locate(Aspect.POOLS))
 
 
 @RULES.add("switch-class", ERROR, POLICY, "A switch queues RoCE in the wrong class", _WINDOW, caused_by=_MODE)
+@_with_true_fix
 def switch_class(policy: Policy) -> Iterator[Hit]:
     """RoCE shares its traffic class with unmarked traffic or sits in the CNPs' strict class, or its class has neither a
     share of the link nor ECN."""
@@ -160,8 +192,8 @@ def switch_class(policy: Policy) -> Iterator[Hit]:
     else:
         flaw = "" if tables.serves(priority) or tables.marks(priority) else "which has neither a share nor ECN"
     if flaw:
-        setting = f"{_QUEUES}/{priority}/traffic-class"
-        yield Hit(f"Priority {priority} (RoCE) goes to traffic class {number}, {flaw}", {"found": number}, setting)
+        at = policy.locate(Aspect.TRAFFIC_CLASS, priority)
+        yield _hit(f"Priority {priority} (RoCE) goes to traffic class {number}, {flaw}", {"found": number}, at)
 
 
 @RULES.add(
@@ -169,7 +201,7 @@ def switch_class(policy: Policy) -> Iterator[Hit]:
     ERROR,
     POLICY,
     "RoCE has no share of a switch's links",
-    "Give its class a weight. Setting one class drops the default table, so write them all; `nvue_qos` does.",
+    "Give its class a weight.",
     caused_by=[*_MODE, "switch-class"],
 )
 def switch_scheduler(policy: Policy) -> Iterator[Hit]:
@@ -177,8 +209,8 @@ def switch_scheduler(policy: Policy) -> Iterator[Hit]:
     tables, priority = policy.tables, policy.profile.priority
     if not tables.serves(priority):
         number = tables.traffic_class[priority]
-        setting = f"qos/egress-scheduler/{policy.profile_name('scheduler')}/traffic-class/{number}"
-        yield Hit(f"RoCE's traffic class {number} has no weight in the scheduler", {"found": 0}, setting)
+        at = policy.locate(Aspect.WEIGHT, number)
+        yield _hit(f"RoCE's traffic class {number} has no weight in the scheduler", {"found": 0}, at)
 
 
 @RULES.add(
@@ -186,7 +218,7 @@ def switch_scheduler(policy: Policy) -> Iterator[Hit]:
     ERROR,
     POLICY,
     "A switch does not mark RoCE with ECN",
-    "Enable ECN on its class. Setting one class drops the default table, so write them all; `nvue_qos` does.",
+    "Enable ECN on its class.",
     caused_by=[*_MODE, "switch-class"],
 )
 def switch_ecn(policy: Policy) -> Iterator[Hit]:
@@ -194,12 +226,19 @@ def switch_ecn(policy: Policy) -> Iterator[Hit]:
     tables, priority = policy.tables, policy.profile.priority
     number = tables.traffic_class[priority]
     row = tables.congestion.get(number, {})
-    path = f"qos/congestion-control/{policy.profile_name('congestion_control')}/traffic-class/{number}"
     if not tables.marks(priority):
-        yield Hit(f"ECN is off for RoCE's traffic class {number}", dict(row), f"{path}/ecn")
-    elif row.get("red") and policy.profile.lossless:
-        summary, fix = f"RED may drop packets of the lossless class {number}", _by_hand(f"{path}/red", "disable")
-        yield Hit(summary, dict(row), f"{path}/red", fix=fix, severity=WARNING)
+        yield _hit(f"ECN is off for RoCE's traffic class {number}", dict(row), policy.locate(Aspect.ECN, number))
+    else:
+        yield from _red_on_lossless(policy)
+
+
+@_with_true_fix
+def _red_on_lossless(policy: Policy) -> Iterator[Hit]:
+    number = policy.tables.traffic_class[policy.profile.priority]
+    row = policy.tables.congestion.get(number, {})
+    if row.get("red") and policy.profile.lossless:
+        at = policy.locate(Aspect.RED, number, False)
+        yield _hit(f"RED may drop packets of the lossless class {number}", dict(row), at, WARNING)
 
 
 @RULES.add(
@@ -210,16 +249,17 @@ def switch_ecn(policy: Policy) -> Iterator[Hit]:
     _WINDOW,
     caused_by=[*_MODE, "switch-scheduler"],
 )
+@_with_true_fix
 def switch_cnp_class(policy: Policy) -> Iterator[Hit]:
     """They then wait behind the congestion that they report."""
     tables, profile = policy.tables, policy.profile
     priority = profile.cnp_priority
     mode, number = tables.service(priority)[0], tables.traffic_class[priority]
     if mode != STRICT and priority != profile.priority:
-        setting = f"qos/egress-scheduler/{policy.profile_name('scheduler')}/traffic-class/{number}/mode"
+        at = policy.locate(Aspect.SCHEDULING_MODE, number)
         if any(row[0] == STRICT for row in tables.scheduler.values()):
-            setting = f"{_QUEUES}/{priority}/traffic-class"
-        yield Hit(f"CNPs go to traffic class {number}, which is not strict", {"found": mode, "wanted": STRICT}, setting)
+            at = policy.locate(Aspect.TRAFFIC_CLASS, priority)
+        yield _hit(f"CNPs go to traffic class {number}, which is not strict", {"found": mode, "wanted": STRICT}, at)
 
 
 @RULES.add(
@@ -227,7 +267,7 @@ def switch_cnp_class(policy: Policy) -> Iterator[Hit]:
     WARNING,
     SWITCH,
     "A switch does not run its configuration",
-    "Look for an apply that failed, or hand edits under /etc/cumulus/datapath/qos; then apply again.",
+    "Look for an apply that failed, or files that were edited by hand; then apply again.",
 )
 def switch_not_applied(switch: Switch) -> Iterator[Hit]:
     """Its operational RoCE view differs from its applied configuration, on which the other rules rely."""
@@ -235,4 +275,4 @@ def switch_not_applied(switch: Switch) -> Iterator[Hit]:
         switch.part("operational")
     for item in switch.facts.get("disagreements") or ():
         summary = f"The switch runs {item['operational']}, and is configured with {item['configured']}"
-        yield Hit(summary, dict(item), str(item["setting"]))
+        yield Hit(summary, dict(item), str(item["setting"]), fix=switch.locate(Aspect.RUNNING).advice)

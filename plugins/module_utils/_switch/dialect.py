@@ -1,0 +1,65 @@
+"""What a switch system supplies on the controller: all that the audit needs of its native keys. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from enum import Enum, auto
+from typing import Any, NamedTuple, Protocol
+
+from .._profile import Profile
+
+
+class Aspect(Enum):
+    """Something that every system configures, under a key of its own."""
+
+    MODE = auto()
+    TRUST = auto()
+    LINK_PAUSE = auto()
+    PFC_PRIORITIES = auto()
+    PFC_SEND = auto()
+    PFC_OBEY = auto()
+    MTU = auto()
+    # Whether the switch runs its configuration.
+    RUNNING = auto()
+    # For one DSCP.
+    DSCP_PRIORITY = auto()
+    # For one priority.
+    REMARK = auto()
+    TRAFFIC_CLASS = auto()
+    # For one traffic class.
+    WEIGHT = auto()
+    SCHEDULING_MODE = auto()
+    ECN = auto()
+    RED = auto()
+    # Whole features.
+    PFC = auto()
+    QUEUES = auto()
+    SCHEDULER = auto()
+    CONGESTION_CONTROL = auto()
+    POOLS = auto()
+
+
+class Location(NamedTuple):
+    key: str
+    # What to type on the switch, where a value was given.
+    command: str | None = None
+    # How to mend it, where the system has a pitfall or words of its own.
+    advice: str | None = None
+
+
+class Dialect(Protocol):
+    # The system's name in a sentence.
+    title: str
+    # The module that sets single values.
+    qos_module: str
+
+    def project(self, snapshot: Mapping[str, Any], plan: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+        """The snapshot as it would be after the plan."""
+
+    def plan(self, snapshot: Mapping[str, Any], profile: Profile) -> list[dict[str, Any]]:
+        """What the profile module would write, given no settings. Raises FabricError where that would refuse."""
+
+    def locate(
+        self, aspect: Aspect, tables: Mapping[str, Any], index: int | None = None, value: object = None
+    ) -> Location:
+        """Where the ports with these tables get an aspect from. `value` is in the snapshot's own terms."""

@@ -1,0 +1,83 @@
+"""The part of a switch's snapshot that every system fills in alike. docs/switch-snapshot.md explains each key.
+
+A system may add keys of its own, which only its dialect reads.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import Any, TypedDict
+
+FORMAT = 1
+# The tables of a port that has none of its own.
+DEFAULT_TABLES = "default-global"
+# The type of a front-panel port.
+PHYSICAL = "swp"
+
+
+class Roce(TypedDict):
+    enabled: bool
+    # The system's own name for it.
+    mode: str | None
+    lossless: bool
+
+
+class PortTables(TypedDict):
+    # By feature, the system's name for the object that holds it.
+    profiles: dict[str, str]
+    trust: str
+    port_default_priority: int
+    dscp: list[int] | None
+    pcp: list[int] | None
+    traffic_class: list[int] | None
+    scheduler: dict[str, dict[str, Any]]
+    congestion_control: dict[str, dict[str, Any]]
+    pfc: dict[str, Any]
+    link_pause: dict[str, bool]
+    remark: dict[str, Any]
+
+
+class Pool(TypedDict):
+    memory_percent: int | None
+    lossless: bool
+    priorities: list[int]
+
+
+class Port(TypedDict):
+    type: str | None
+    # A name among the snapshot's tables; None where the interface has no queues.
+    tables: str | None
+    up: bool | None
+    mtu: int | None
+    speed_mbps: int | None
+    mac: str | None
+    bond: str | None
+    addresses: list[str]
+    neighbors: list[dict[str, Any]]
+    counters: dict[str, Any] | None
+
+
+class Snapshot(TypedDict):
+    format: int
+    # A key of the registry. Snapshots from before there was a choice lack it.
+    system: str
+    hostname: str | None
+    release: str
+    virtual: bool | None
+    not_verifiable: dict[str, str]
+    roce: Roce
+    tables: dict[str, PortTables]
+    pools: dict[str, Pool]
+    ports: dict[str, Port]
+    lldp_app_tlv: dict[str, Any] | None
+    disagreements: list[dict[str, Any]]
+    startup: dict[str, Any] | None
+    awaiting_confirm: str | None
+    # The explicit configuration, by native key.
+    config: dict[str, Any]
+    errors: dict[str, str]
+
+
+def natural(text: str) -> list[str]:
+    """A sort key that puts port2 before port10."""
+    return [part.zfill(12) if part.isdigit() else part for part in re.split(r"([0-9]+)", text)]

@@ -1,0 +1,79 @@
+"""NVUE's keys and commands, for the audit. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ..._errors import Unsupported
+from ..._profile import Profile
+from ..dialect import Aspect, Location
+from .defaults import GLOBAL
+from .derive import derive
+from .planning import MERGED, fulfil
+from .projection import planned_snapshot
+from .release import find_release
+from .rules import check_rules
+from .setting import NAME
+from .tree import changed_paths, leaf, target_of, with_values
+from .wishes import Wishes
+
+# A field other than `index` is a key of a table's `profiles`.
+_KEYS = {
+    Aspect.MODE: "qos/roce/mode",
+    Aspect.TRUST: "qos/mapping/{mapping}/trust",
+    Aspect.LINK_PAUSE: "qos/link-pause/{link_pause}",
+    Aspect.PFC_PRIORITIES: "qos/pfc/{pfc}/switch-priority",
+    Aspect.PFC_SEND: "qos/pfc/{pfc}/tx",
+    Aspect.PFC_OBEY: "qos/pfc/{pfc}/rx",
+    Aspect.MTU: "link/mtu",
+    Aspect.RUNNING: "qos/roce",
+    Aspect.DSCP_PRIORITY: "qos/mapping/{mapping}/dscp/{index}/switch-priority",
+    Aspect.REMARK: "qos/remark/{remark}/switch-priority/{index}/dscp",
+    Aspect.TRAFFIC_CLASS: f"qos/egress-queue-mapping/{GLOBAL}/switch-priority/{{index}}/traffic-class",
+    Aspect.WEIGHT: "qos/egress-scheduler/{scheduler}/traffic-class/{index}",
+    Aspect.SCHEDULING_MODE: "qos/egress-scheduler/{scheduler}/traffic-class/{index}/mode",
+    Aspect.ECN: "qos/congestion-control/{congestion_control}/traffic-class/{index}/ecn",
+    Aspect.RED: "qos/congestion-control/{congestion_control}/traffic-class/{index}/red",
+    Aspect.PFC: "qos/pfc",
+    Aspect.QUEUES: "qos/egress-queue-mapping",
+    Aspect.SCHEDULER: "qos/egress-scheduler",
+    Aspect.CONGESTION_CONTROL: "qos/congestion-control",
+    Aspect.POOLS: "qos/traffic-pool",
+}
+_WHOLE_TABLE = "Setting one class drops the default table, so write them all; `nvue_qos` does."
+_ADVICE = {
+    Aspect.LINK_PAUSE: "Unset its link-pause profile.",
+    Aspect.POOLS: "Put the priority in a lossless pool that has memory: lossless RoCE brings `roce-lossless`.",
+    Aspect.WEIGHT: f"Give its class a weight. {_WHOLE_TABLE}",
+    Aspect.ECN: f"Enable ECN on its class. {_WHOLE_TABLE}",
+    Aspect.RUNNING: "Look for an apply that failed, or hand edits under /etc/cumulus/datapath/qos; then apply again.",
+}
+
+
+class NvueDialect:
+    title = "NVUE"
+    qos_module = "nvue_qos"
+
+    def project(self, snapshot: Mapping[str, Any], plan: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+        return planned_snapshot(snapshot, plan)
+
+    def plan(self, snapshot: Mapping[str, Any], profile: Profile) -> list[dict[str, Any]]:
+        release = find_release(snapshot["release"])
+        if release is None:
+            raise Unsupported("the snapshot does not say which release the switch runs; take it again")
+        before = with_values({}, snapshot["config"])
+        after = fulfil(before, derive(before, profile, Wishes(), release)[0], MERGED, release)
+        check_rules(before, after)
+        return [
+            {"setting": NAME, "target": target_of(path), "before": leaf(before, path), "after": leaf(after, path)}
+            for path in changed_paths(before, after)
+        ]
+
+    def locate(
+        self, aspect: Aspect, tables: Mapping[str, Any], index: int | None = None, value: object = None
+    ) -> Location:
+        key = _KEYS[aspect].format(index=index, **tables["profiles"])
+        if isinstance(value, bool):
+            value = "enable" if value else "disable"
+        return Location(key, None if value is None else f"nv set {key.replace('/', ' ')} {value}", _ADVICE.get(aspect))
