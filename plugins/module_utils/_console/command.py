@@ -9,8 +9,7 @@ from typing import Any
 from .._change.files import File, file_exists, file_value, real_path
 from .._change.setting import Setting
 from .._io import System
-
-COMMAND = "/usr/local/sbin/rdmaops"
+from .paths import COMMAND
 
 
 def install_command(system: System) -> None:

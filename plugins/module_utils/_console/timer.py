@@ -6,13 +6,12 @@ import contextlib
 import os
 import posixpath
 
-from .._change.files import File, file_exists, file_value
 from .._change.journal import OPEN, Journal
 from .._change.node import Guard
 from .._change.store import STATE_DIR, Store
 from .._errors import InvalidInput, Unsupported
 from .._io import System
-from .command import COMMAND, install_command
+from .paths import COMMAND
 
 BOOT_UNIT = "rdmaops-recover.service"
 _UNIT_PATH = f"/etc/systemd/system/{BOOT_UNIT}"
@@ -41,6 +40,10 @@ class SystemdGuard(Guard):
         if seconds is None:
             self._refresh_command()
             return
+        # Imported on demand: a module compiles whatever it imports on every run.
+        from .._change.files import File, file_value
+        from .command import install_command
+
         if self._store.directory != STATE_DIR:
             raise InvalidInput("confirm_timeout needs the default journal_dir, where the timer looks; drop one of them")
         if not system.which("systemd-run"):
@@ -70,13 +73,17 @@ class SystemdGuard(Guard):
         """The console and the boot units read this change's journal too, which may name settings of a later release."""
         # A change without a timer does not depend on the command, so a read-only /usr must not stop it.
         with contextlib.suppress(OSError):
-            if self._store.directory == STATE_DIR and file_exists(self._system, COMMAND):
+            if self._store.directory == STATE_DIR and self._system.is_file(COMMAND):
+                from .command import install_command
+
                 install_command(self._system)
 
     def release(self, journal: Journal) -> None:
         timers = journal.notes.get("timers")
         if not timers:
             return
+        from .._change.files import File, file_exists
+
         still_needed = any(
             other.state == OPEN and other.change_id != journal.change_id and other.held
             for other in self._store.journals()

@@ -19,7 +19,8 @@ from .._change.setting import Want
 from .._host.intent import BOOT_LINK, BOOT_UNIT, DEVICE_UNIT, INTENT, UDEV_RULE, UdevRule, Value, format_intent
 from .._host.persist import require_systemd
 from .._io import System
-from .command import COMMAND, Command
+from .command import Command
+from .paths import COMMAND
 
 # No RemainAfterExit, which would keep the unit from running for a device's second return.
 _UNIT = """\

@@ -1,0 +1,3 @@
+"""Where the command is installed."""
+
+COMMAND = "/usr/local/sbin/rdmaops"
