@@ -43,6 +43,7 @@ lint: $(READY)
 	ruff check .
 	ruff format --check .
 	mypy
+	lint-imports --no-cache --no-logo
 	ansible-lint
 
 sanity: $(READY)
