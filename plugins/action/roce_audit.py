@@ -15,10 +15,11 @@ from ..plugin_utils.action import FabricAction, say
 from ..plugin_utils.audit.options import PREVIOUS, SAVED, Options, failure, read_options
 from ..plugin_utils.audit.run import audit
 from ..plugin_utils.audit.saved import NodeFile, keep_snapshots, load_saved, unread_node
-from ..plugin_utils.evidence import load_nodes
+from ..plugin_utils.evidence import load_nodes, read_json_if_present, write_json
 from ..plugin_utils.inventory import GROUPS, HOST, intent_of
 from ..plugin_utils.report.terminal import summary
 from ..plugin_utils.report.write import write_reports
+from ..plugin_utils.variables import Variables
 
 _MOST_ARTIFACT_FINDINGS = 20
 _ARTIFACT_FIELDS = ("rule", "severity", "node", "target", "setting", "summary", "fix", "waived")
@@ -34,10 +35,14 @@ class ActionModule(FabricAction):
         """Private to this ansible-playbook, so a file from another run can never pass for a live one."""
         return Path(constants.DEFAULT_LOCAL_TMP) / "rdmaops-audit"
 
+    @property
+    def _evaluated_at_start(self) -> Path:
+        return self._staging.with_suffix(".json")
+
     def act(self, args: dict[str, Any]) -> dict[str, Any]:
-        options = read_options(self.variables)
         if args["step"] == "start":
-            return self._start(options)
+            return self._start()
+        options = read_options(self._as_at_start())
         # The snapshots are millions of objects that all live to the end; the collector would only walk them.
         gc.disable()
         try:
@@ -45,9 +50,23 @@ class ActionModule(FabricAction):
         finally:
             gc.enable()
 
-    def _start(self, options: Options) -> dict[str, Any]:
+    def _as_at_start(self) -> Variables:
+        """A variable whose definition has not changed since the step start keeps the value that it had then."""
+        earlier = read_json_if_present(self._evaluated_at_start) or {"definitions": {}, "values": {}}
+        self._evaluated_at_start.unlink(missing_ok=True)
+        then, now = Variables.recorded(earlier["values"]), self.run_variables()
+        return Variables.combined(
+            lambda name: then if earlier["definitions"].get(name) == self.definition_of(name) else now
+        )
+
+    def _start(self) -> dict[str, Any]:
+        agreed = self.run_variables()
+        options = read_options(agreed)
+        used = agreed.evaluated_names()
+        definitions = {name: self.definition_of(name) for name in used}
+        write_json(self._evaluated_at_start, {"definitions": definitions, "values": agreed.record(used)})
         if not options.saved:
-            intent_of(self.variables)
+            _check_node(self.variables)
             options.output.mkdir(parents=True, exist_ok=True)
             shutil.rmtree(self._staging, ignore_errors=True)
             self._staging.mkdir()
@@ -96,7 +115,12 @@ class ActionModule(FabricAction):
                 attempt = self.task_vars["hostvars"][name].get("__roce_audit_snapshot") or {}
                 nodes[name] = unread_node(name, kinds, str(attempt.get("msg") or "no snapshot was taken"))
                 try:
-                    intent_of(self.variables_of(name))
+                    _check_node(self.variables_of(name))
                 except InvalidInput as error:
                     refusals.append(f"{name}: {error}")
         return nodes, refusals
+
+
+def _check_node(variables: Variables) -> None:
+    intent_of(variables)
+    variables.check("roce_task_timeout")

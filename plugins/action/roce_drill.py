@@ -8,16 +8,25 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from ..module_utils._errors import FabricError, InvalidInput
-from ..module_utils._values import to_seconds
 from ..plugin_utils.action import FabricAction, say
-from ..plugin_utils.evidence import evidence_dir, read_json_if_present, write_json
+from ..plugin_utils.evidence import read_json_if_present, write_json
 from ..plugin_utils.inventory import GROUPS, HOST, profile_of
+from ..plugin_utils.variable_table import READBACK
 from ..plugin_utils.verify import drill
-from ..plugin_utils.verify.options import READBACK, parse_pair, read_options
+from ..plugin_utils.verify.documents import VerifyDocument
+from ..plugin_utils.verify.options import parse_pair, read_options
 from ..plugin_utils.verify.table import proof_lines
 from ..plugin_utils.verify.workspace import RESULT
 
+# Unless roce_confirm_timeout is given. Its default is meant for a whole window.
 _RESTORE_AFTER = 900
+_GATE_VARIABLES = (
+    "roce_window_start",
+    "roce_window_end",
+    "roce_rollback_reserve",
+    "roce_oob_confirmed",
+    "roce_exclude",
+)
 
 
 class ActionModule(FabricAction):
@@ -42,27 +51,34 @@ class ActionModule(FabricAction):
     def _begin(self) -> dict[str, Any]:
         fleet = self.members(GROUPS[HOST])
         here = [host for host in self.task_vars["ansible_play_hosts_all"] if host in fleet]
-        named = self.variables("roce_drill_pair", here if len(here) == 2 else None)
+        variables = self.run_variables()
+        variables.check(*_GATE_VARIABLES)
+        named = variables["roce_drill_pair"] or (here if len(here) == 2 else None)
         if named is None:
             raise InvalidInput("roce_drill_pair is not set; name client and server: -e roce_drill_pair=host1,host2")
         client, server = parse_pair(named, "roce_drill_pair", fleet)
         if client.host not in here:
             raise InvalidInput(f"roce_drill_pair: the client {client.host} is outside --limit; include it")
-        if read_options(self.variables_of(client.host), fleet).level == READBACK:
+        if read_options(variables, fleet).level == READBACK:
             raise InvalidInput("roce_proof is readback, and the drill needs traffic; set it to traffic or wire")
         # Never roce_change_id: the drill ends by rolling its change back, and must not take a window's with it.
         change_id = time.strftime("drill-%Y%m%dT%H%M%SZ", time.gmtime())
-        timeout = self.variables("roce_confirm_timeout", _RESTORE_AFTER)
+        self.variables_of(client.host).check("roce_task_timeout")
+        has_timeout = variables.given("roce_confirm_timeout")
         return {
             "change_id": change_id,
-            "directory": str(evidence_dir(self.variables) / change_id),
+            "directory": str(Path(variables["roce_evidence_dir"], change_id)),
             "hosts": [client.host, server.host],
             "pair": [":".join(filter(None, side)) for side in (client, server)],
-            "restore_after": to_seconds(timeout, "roce_confirm_timeout", 1, 24 * 3600),
+            "restore_after": variables["roce_confirm_timeout"] if has_timeout else _RESTORE_AFTER,
         }
 
-    def _proof(self, phase: str) -> Any:
-        return read_json_if_present(Path(self.drill["directory"]) / phase / RESULT)
+    def _proof(self, phase: str) -> VerifyDocument | None:
+        proof: VerifyDocument | None = read_json_if_present(Path(self.drill["directory"]) / phase / RESULT)
+        return proof
+
+    def _run(self, module: str, options: dict[str, Any]) -> dict[str, Any]:
+        return self.run_module(module, options, timeout=self.variables["roce_task_timeout"])
 
     def _switch(self) -> dict[str, Any]:
         proof = self._proof("before")
@@ -70,12 +86,12 @@ class ActionModule(FabricAction):
         if not modes:
             return {"tried": False, "problem": "RDMA-CM could not be tested as found, so nothing was changed"}
         options = {"change_id": self.drill["change_id"], "confirm_timeout": self.drill["restore_after"]}
-        result = self.run_module("cma_roce_mode", {"devices": list(modes), "mode": 1, **options})
+        result = self._run("cma_roce_mode", {"devices": list(modes), "mode": 1, **options})
         problem = str(result.get("msg")) if result.get("failed") else None
         return {"changed": bool(result.get("changed")), "tried": True, "modes": modes, "problem": problem}
 
     def _restore(self) -> dict[str, Any]:
-        result = self.run_module("roce_rollback", {"change_id": self.drill["change_id"], "missing_ok": True})
+        result = self._run("roce_rollback", {"change_id": self.drill["change_id"], "missing_ok": True})
         problem = str(result.get("msg")) if result.get("failed") else None
         return {"changed": bool(result.get("changed")), "problem": problem}
 

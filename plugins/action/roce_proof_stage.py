@@ -5,31 +5,39 @@ from __future__ import annotations
 
 import secrets
 from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
 from typing import Any, ClassVar
 
+from ansible import constants
+
 from ..module_utils._errors import FabricError, describe
-from ..plugin_utils.action import FabricAction, say
-from ..plugin_utils.evidence import local_path, node_file, read_json, read_json_if_present, write_json, write_text
-from ..plugin_utils.inventory import GROUPS, HOST, SWITCH
+from ..plugin_utils.action import PER_PROOF, FabricAction, RecordedValues, say
+from ..plugin_utils.evidence import node_file, read_json, read_json_if_present, write_json, write_text
+from ..plugin_utils.inventory import GROUPS, HOST, SWITCH, excluded_nodes
+from ..plugin_utils.variable_table import READBACK
+from ..plugin_utils.variables import Variables
 from ..plugin_utils.verify import conclusion, plan, result
-from ..plugin_utils.verify.options import READBACK, Options, host_list, read_options
+from ..plugin_utils.verify.documents import VerifyDocument
+from ..plugin_utils.verify.options import PROOF_VARIABLES, proof_directory, read_options
 from ..plugin_utils.verify.table import proof_lines
 from ..plugin_utils.verify.workspace import RESULT, TABLE, Workspace
-from ..plugin_utils.window.gates import excluded_nodes
 
 _MOST_PRINTED = 40
 
 
 class ActionModule(FabricAction):
     ARGUMENTS: ClassVar[dict[str, dict[str, Any]]] = {
-        "stage": {"type": "str", "required": True, "choices": ["prepare", "plan", "judge", "conclude"]},
-        "directory": {"type": "str", "required": True},
+        "stage": {"type": "str", "required": True, "choices": ["begin", "prepare", "plan", "judge", "conclude"]},
+        "directory": {"type": "str"},
     }
 
     def act(self, args: dict[str, Any]) -> dict[str, Any]:
-        self.workspace = Workspace(local_path(args["directory"]))
         self.batch = [str(node) for node in self.task_vars["ansible_play_batch"]]
         self.fleet = self.members(GROUPS[HOST])
+        self._directory = args["directory"]
+        if args["stage"] == "begin":
+            return self._begin()
         if args["stage"] == "conclude":
             return self._conclude()
         stage = {"prepare": self._prepare, "plan": self._plan, "judge": self._judge}[args["stage"]]
@@ -39,8 +47,31 @@ class ActionModule(FabricAction):
             # A failed task would end a window before its rollback.
             return self._give_up(describe(error))
 
-    def _options(self) -> Options:
-        return read_options(self.variables, set(self.fleet))
+    @cached_property
+    def _agreed(self) -> Variables:
+        return self.run_variables()
+
+    @cached_property
+    def workspace(self) -> Workspace:
+        return Workspace(Path(self._directory).absolute() if self._directory else proof_directory(self._agreed))
+
+    def _as_prepared(self) -> Variables:
+        return Variables.recorded(self.workspace.get("run", "variables"))
+
+    def _begin(self) -> dict[str, Any]:
+        """Evaluates the run-wide variables for all later tasks of the role, the read-back included."""
+        self.workspace.clear()
+        try:
+            read_options(self._agreed, set(self.fleet))
+            excluded_nodes(self._agreed, self.members("all"))
+            values = self._agreed.record([*PROOF_VARIABLES, "roce_change_id"])
+        except FabricError as error:
+            self._save(self._unproven(describe(error)))
+            raise
+        record: RecordedValues = {"run": values, "nodes": {}, "proof": self._agreed.record(PER_PROOF)}
+        path = Path(constants.DEFAULT_LOCAL_TMP) / "rdmaops-verify.json"
+        write_json(path, record)
+        return {"directory": str(self.workspace.directory), "recorded": str(path)}
 
     def _hosts_in_batch(self) -> list[str]:
         fleet = set(self.fleet)
@@ -48,10 +79,9 @@ class ActionModule(FabricAction):
 
     def _prepare(self) -> dict[str, Any]:
         self.workspace.clear()
-        options = self._options()
-        excluded = set(excluded_nodes(self.variables, self.members("all")))
-        only = self.variables("roce_verify_hosts", None)
-        wanted = set(self.fleet if only is None else host_list(only, "roce_verify_hosts", set(self.fleet))) - excluded
+        options = read_options(self._agreed, set(self.fleet))
+        excluded = set(excluded_nodes(self._agreed, self.members("all")))
+        wanted = set(self.fleet if options.only is None else options.only) - excluded
         groups = [group for group in self.task_vars["groups"] if group.lower() == "production"]
         subjects, peers = plan.choose_hosts(
             [host for host in self._hosts_in_batch() if host in wanted],
@@ -70,18 +100,21 @@ class ActionModule(FabricAction):
             return self._save(
                 result.make_result(options.level, subjects, statement=f"No traffic was sent, as {why_not}.")
             )
+        self.workspace.put("run", "variables", self._agreed.record(PROOF_VARIABLES))
         self.workspace.put("run", "hosts", {"subjects": subjects, "peers": peers})
         for host in {*subjects, *peers}:
-            self.workspace.put("job", host, {"survey": True})
-        return {"send": True, "carried": plan.carriers(peers, set(self.batch), subjects)}
+            self.workspace.put("job", host, {"list_ports": True})
+        carried = plan.carriers(peers, set(self.batch), subjects)
+        return {"send": True, "directory": str(self.workspace.directory), "carried": carried}
 
     def _plan(self) -> dict[str, Any]:
-        options, hosts = self._options(), self.workspace.get("run", "hosts")
+        variables = self._as_prepared()
+        options, hosts = read_options(variables, set(self.fleet)), self.workspace.get("run", "hosts")
         subjects, batch = hosts["subjects"], set(self.batch)
-        surveys = {host: self.workspace.get("survey", host) for host in dict.fromkeys(subjects + hosts["peers"])}
-        planned = plan.make_plan(surveys, subjects, hosts["peers"], options)
+        port_lists = {host: self.workspace.get("ports", host) for host in dict.fromkeys(subjects + hosts["peers"])}
+        planned = plan.make_plan(port_lists, subjects, hosts["peers"], options)
         jobs = plan.jobs_by_host(planned)
-        excluded = excluded_nodes(self.variables, self.members("all"))
+        excluded = excluded_nodes(variables, self.members("all"))
         known = [name for name in self.members(GROUPS[SWITCH]) if options.switch_counters and name not in excluded]
         switches = plan.choose_switches(planned, known, batch, len(subjects))
         carried = plan.carriers([*switches, *jobs], batch, subjects)
@@ -100,10 +133,11 @@ class ActionModule(FabricAction):
         return {"steps": list(range(-1 if switches else 0, planned.steps)), "carried": carried}
 
     def _judge(self) -> dict[str, Any]:
-        options, workspace = self._options(), self.workspace
+        workspace = self.workspace
         planned = workspace.get("run", "plan")
         if not planned:
             return {"verdict": "unknown"}
+        options = read_options(self._as_prepared(), set(self.fleet))
         place = {host: number for number, host in enumerate(self.fleet)}
         rows = [result.make_row(test["id"], result.make_trial(workspace, test), options) for test in planned["tests"]]
         rows = sorted(rows + planned["gaps"], key=lambda row: (place[row["client"]], row["id"].rpartition(":")[0]))
@@ -113,15 +147,20 @@ class ActionModule(FabricAction):
         }
         return self._save(result.make_result(options.level, workspace.get("run", "hosts")["subjects"], rows, switches))
 
-    def _give_up(self, error: str) -> dict[str, Any]:
+    def _unproven(self, error: str) -> VerifyDocument:
         proof = result.make_result(None, self._hosts_in_batch(), statement=f"Nothing is proven: {error}.")
+        proof["error"] = error
+        return proof
+
+    def _give_up(self, error: str) -> dict[str, Any]:
+        proof = self._unproven(error)
         say([proof["statement"]])
         try:
-            return {**self._save({**proof, "error": error}), "error": error}
+            return {**self._save(proof), "error": error}
         except FabricError:
             return {"verdict": proof["verdict"], "error": error}
 
-    def _save(self, proof: dict[str, Any], more_lines: Sequence[str] = ()) -> dict[str, Any]:
+    def _save(self, proof: VerifyDocument, more_lines: Sequence[str] = ()) -> dict[str, Any]:
         self.workspace.discard_steps()
         write_json(self.workspace.directory / RESULT, proof)
         write_text(self.workspace.directory / TABLE, "\n".join([*proof_lines(proof), *more_lines, ""]))
@@ -129,14 +168,15 @@ class ActionModule(FabricAction):
 
     def _conclude(self) -> dict[str, Any]:
         directory = self.workspace.directory
-        proof = read_json(directory / RESULT)
+        proof: VerifyDocument = read_json(directory / RESULT)
         ours = {*self.fleet, *self.members(GROUPS[SWITCH])} - set(excluded_nodes(self.variables, self.members("all")))
         nodes = {
             node: conclusion.read_back(read_json_if_present(node_file(directory / "nodes", node)))
             for node in self.batch
             if node in ours
         }
-        saved = self._save({**proof, "readback": nodes}, conclusion.read_back_lines(nodes, len(nodes)))
+        proof["readback"] = nodes
+        saved = self._save(proof, conclusion.read_back_lines(nodes, len(nodes)))
         lines = [*proof_lines(proof, _MOST_PRINTED), *conclusion.read_back_lines(nodes, _MOST_PRINTED)]
         say(["", *lines, f"The evidence is in {directory}", ""])
         objections = list(conclusion.objections(proof, nodes, self.check_mode))

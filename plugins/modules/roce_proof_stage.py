@@ -6,22 +6,22 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: roce_proof_stage
-short_description: Plan or judge a proof with traffic, on the controller
+short_description: "Internal: plan or judge a proof with traffic, on the controller"
 description:
   - Internal to the role C(roce_verify), whose variables it reads. Run it once for the whole batch.
-  - Only the stage V(conclude) can fail. Trouble in another goes into C(verify.json), with the verdict C(unknown).
+  - Only V(begin) and V(conclude) can fail. Trouble in another stage goes into C(verify.json), as C(unknown).
 options:
   stage:
     description:
-      - V(prepare) chooses the hosts and their peers, V(plan) pairs the surveyed ports, and V(judge) writes
+      - V(begin) checks the run-wide variables, and records them for the role's later tasks.
+      - V(prepare) chooses the hosts and their peers, V(plan) pairs their ports, and V(judge) writes
         C(verify.json). V(conclude) adds the read-back, prints the table, and fails unless the proof holds.
     type: str
     required: true
-    choices: [prepare, plan, judge, conclude]
+    choices: [begin, prepare, plan, judge, conclude]
   directory:
-    description: Where the proof is kept on the controller.
+    description: Where the proof is kept on the controller. The default is C(roce_verify_dir).
     type: str
-    required: true
 author: rdmaops.fabric maintainers (!UNKNOWN)
 """
 
@@ -37,6 +37,14 @@ RETURN = r"""
 verdict:
   description: V(pass), V(fail) or V(unknown), for the traffic.
   returned: once there is one
+  type: str
+directory:
+  description: Where the proof is kept, for the later stages.
+  returned: by the stage V(begin), and by V(prepare) if there is traffic to send
+  type: str
+recorded:
+  description: The file of recorded variables.
+  returned: by the stage V(begin)
   type: str
 carried:
   description: For each host of the batch, the nodes outside it to which it must delegate.

@@ -6,10 +6,10 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: roce_proof_step
-short_description: Do one node's part of one step of a proof with traffic
+short_description: "Internal: do one node's part of one step of a proof with traffic"
 description:
   - Internal to the role C(roce_verify). It runs M(rdmaops.fabric.roce_probe) on a host, or
-    M(rdmaops.fabric.nvue_qos_facts) on a switch, as M(rdmaops.fabric.roce_proof_stage) has planned.
+    reads a switch's counters, as M(rdmaops.fabric.roce_proof_stage) has planned.
   - It never fails, and keeps an unreachable node in the play.
 options:
   node:
@@ -17,7 +17,7 @@ options:
     type: str
     required: true
   step:
-    description: One of the planned steps. Without it, the host's ports are surveyed.
+    description: One of the planned steps. Without it, the host's ports are listed.
     type: int
   directory:
     description: Where the proof is kept on the controller.

@@ -9,15 +9,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, TypedDict
 
-from ansible import constants
+from ansible import constants, errors
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.inventory.host import Host
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from ..module_utils._errors import FabricError, InvalidInput, describe
+from .agreement import agreed_variables
 from .alarm import TimedOut, time_limit
 from .definitions import definition_digest, definitions
+from .inventory import GROUPS, HOST
 from .variable_types import plain
 from .variables import TABLE, Scope, Variables, describe_variable
 
@@ -25,18 +27,25 @@ _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _JSON_CALLBACKS = ("json", "jsonl")
 _RECORDED = "__roce_recorded"
 # The window sets these anew for each proof, so they are not taken from its record.
-_PER_PROOF = ("roce_verify_dir", "roce_verify_peers", "roce_verify_hosts", "roce_verify_switch_counters")
+PER_PROOF = ("roce_verify_dir", "roce_verify_peers", "roce_verify_hosts", "roce_verify_switch_counters")
 _SECRETS = [variable.name for variable in TABLE.values() if variable.secret]
+# `omit` is a marker text before ansible-core 2.19, and an error since.
+_OMITTED: Any = getattr(errors, "AnsibleValueOmittedError", ())
 
 # What the running task has said under a JSON callback.
 _held_lines: list[str] = []
 
 
-class RecordedValues(TypedDict):
-    """The file that `__roce_recorded` names. The values are as `Variables.record` gives them."""
-
+class _RecordedValues(TypedDict):
     run: dict[str, Any]
     nodes: dict[str, dict[str, Any]]
+
+
+class RecordedValues(_RecordedValues, total=False):
+    """The file that `__roce_recorded` names. The values are as `Variables.record` gives them."""
+
+    # For a run with just one proof: the variables that are otherwise read from the task.
+    proof: dict[str, Any]
 
 
 def say(lines: Iterable[str]) -> None:
@@ -98,13 +107,21 @@ class FabricAction(ActionBase):  # type: ignore[misc]
         own = Variables.recorded(record["nodes"][node], live) if node in record["nodes"] else live
 
         def choose(name: str) -> Variables:
-            if name in _PER_PROOF:
-                return self._live_variables(self.node)
+            if name in PER_PROOF:
+                return Variables.recorded(record["proof"]) if "proof" in record else self._live_variables(self.node)
             if describe_variable(name).scope is Scope.RUN:
                 return run
             return own if name in TABLE or own.given(name) else live
 
         return Variables.combined(choose)
+
+    def run_variables(self) -> Variables:
+        """For run-wide variables: the values on which the batch agrees. Only hosts may not leave one unset."""
+        if self._recorded_values is not None:
+            return self.variables
+        ours = {node for group in GROUPS.values() for node in self.members(group)}
+        nodes = [str(node) for node in self.task_vars["ansible_play_batch"] if node in ours] or [self.node]
+        return agreed_variables(nodes, ours - set(self.members(GROUPS[HOST])), self.variables_of, self.definition_of)
 
     def definition_of(self, name: str, node: str | None = None) -> str:
         """A digest of the variable's untemplated definition, and of those that it mentions. Nothing is evaluated."""
@@ -169,11 +186,15 @@ class FabricAction(ActionBase):  # type: ignore[misc]
 
     def _template_variable(self, node: str, name: str) -> Any:
         raw = self._raw_variables(node)
-        if name not in raw:
+        role_default = TABLE[name].role_default if name in TABLE else None
+        if name not in raw or (role_default and isinstance(raw[name], str) and raw[name] == role_default):
             return None
         try:
             # Making it plain also decrypts it, which can fail.
-            return plain(self._templar.copy_with_new_env(available_variables=raw).template(raw[name]))
+            value = plain(self._templar.copy_with_new_env(available_variables=raw).template(raw[name]))
+            return None if isinstance(value, str) and value == raw.get("omit") else value
+        except _OMITTED:
+            return None
         except AnsibleError as error:
             reason = str(error)
         # Ansible's message quotes the template that failed, which may be a secret or hold one.

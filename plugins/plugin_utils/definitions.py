@@ -6,6 +6,7 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import Any
 
 from jinja2 import Environment, TemplateSyntaxError, nodes
@@ -50,6 +51,7 @@ def _mentions(value: object) -> Iterator[str]:
             yield "inventory_hostname"
 
 
+@cache
 def _names_in(template: str) -> set[str]:
     try:
         tree = Environment().parse(template)

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..module_utils._errors import InvalidInput
 from ..module_utils._profile import Profile, parse_profile
+from ..module_utils._switch.registry import DEFAULT_SYSTEM, SYSTEMS, SwitchSystem
 from ..module_utils._values import some, to_bool
 from .variables import Variables as Variables
 
@@ -14,7 +15,7 @@ HOST = "host"
 SWITCH = "switch"
 SUBNET_MANAGER = "subnet_manager"
 GROUPS = {HOST: "roce_hosts", SWITCH: "roce_switches", SUBNET_MANAGER: "ib_subnet_managers"}
-PROFILE_MODULES = {HOST: "roce_host_profile", SWITCH: "nvue_roce_profile"}
+PROFILE_MODULES = {HOST: "roce_host_profile", SWITCH: SYSTEMS[DEFAULT_SYSTEM].profile_module}
 # Settings that are also flat variables, since they are given for one run.
 _RUN_CONSENTS = {HOST: ("allow_management_port", "allow_active_qps")}
 _CONNECTION = ("transport", "host", "port", "username", "password", "token", "validate_certs", "ca_file", "timeout")
@@ -56,6 +57,10 @@ def intent_of(variables: Variables) -> dict[str, Any]:
     }
 
 
+def switch_system(variables: Variables) -> SwitchSystem:
+    return SYSTEMS[variables["roce_switch_os"]]
+
+
 def uses_rest(variables: Variables) -> bool:
     return bool(variables["roce_switch_transport"] == "rest")
 
@@ -83,8 +88,10 @@ def settings_of(kind: str, variables: Variables) -> dict[str, Any]:
 
 def commit_options(kind: str, variables: Variables) -> dict[str, Any]:
     """How a switch applies and saves, which confirming and undoing need too."""
-    settings = settings_of(kind, variables) if kind == SWITCH else {}
-    return {name: settings[name] for name in ("save", "accept_warnings", "apply_timeout") if name in settings}
+    if kind != SWITCH:
+        return {}
+    settings = settings_of(kind, variables)
+    return {name: settings[name] for name in switch_system(variables).commit_options if name in settings}
 
 
 def profile_options(kind: str, variables: Variables) -> dict[str, Any]:

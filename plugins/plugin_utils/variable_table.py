@@ -7,8 +7,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import Enum
+from typing import Any
 
 from ..module_utils._probe.request import CM, DEFAULT_LIMITS, GID, LIMIT_PARSERS
+from ..module_utils._switch.registry import DEFAULT_SYSTEM, SYSTEMS
 from . import variable_types as types
 from .variable_types import FLAG, LOCAL_PATH, MODULE_PATH, NODE_NAMES, ROLE_FLAG, TEXT, ValueType
 
@@ -18,6 +20,7 @@ HOOK_EVENTS = (
     *("before_window", "before_switches", "before_batch", "after_batch"),
     *("before_confirm", "on_confirm", "on_rollback", "always"),
 )
+_EVIDENCE = "evidence"
 _HOUR = 3600
 # The most that an alarm takes on every platform.
 _LONGEST_ALARM = 100_000_000
@@ -45,6 +48,11 @@ class Variable:
     secret: bool = False
     # Another variable, whose value stands in while this one is unset.
     fallback: str | None = None
+    # The template that its role's defaults offer to users' own tasks. Here it counts as unset.
+    role_default: str | None = None
+
+    def normal_default(self) -> Any:
+        return None if self.default is None else self.type.parse(types.plain(self.default), self.name)
 
 
 RUN, NODE = Scope.RUN, Scope.NODE
@@ -86,7 +94,8 @@ _FABRIC = (
 )
 
 _SWITCH_CONNECTION = (
-    Variable("roce_switch_os", types.choice("nvue"), NODE, "The switch's operating system.", "nvue", _SWITCH_USERS),
+    Variable("roce_switch_os", types.choice(*SYSTEMS), NODE,
+             "The switch's operating system.", DEFAULT_SYSTEM, _SWITCH_USERS),
     Variable("roce_switch_transport", types.choice("cli", "rest"), NODE,
              "`cli` runs the switch's own command over SSH. `rest` takes the other `roce_switch_*` variables.",
              "cli", _SWITCH_USERS),
@@ -106,7 +115,7 @@ _SWITCH_CONNECTION = (
 _WINDOW = (
     Variable("roce_change_id", types.CHANGE_ID, RUN, "The name of the change, such as `CHG0042`.",
              roles=(*_WRITERS, *_PREFLIGHT, "roce_rollback", *_OPENSM)),
-    Variable("roce_evidence_dir", LOCAL_PATH, RUN, "Where evidence goes.", "evidence", _PREFLIGHT),
+    Variable("roce_evidence_dir", LOCAL_PATH, RUN, "Where evidence goes.", _EVIDENCE, _PREFLIGHT),
     Variable("roce_window_start", types.MOMENT, RUN, "When the window opens.", roles=_GATES),
     Variable("roce_window_end", types.MOMENT, RUN, "When the window closes.", roles=_GATES),
     Variable("roce_rollback_reserve", types.duration(0, 4 * _HOUR), RUN,
@@ -198,7 +207,8 @@ _VERIFYING = (
     Variable("roce_verify_switch_counters", FLAG, RUN,
              "Read the switches' queue counters before and after, at one request per switch port.", True, _VERIFY),
     Variable("roce_verify_dir", LOCAL_PATH, RUN,
-             "Where the proof goes, replacing an earlier one. Unset, it is `<evidence>/verify`.", roles=_VERIFY),
+             "Where the proof goes, replacing an earlier one. Unset, it is `<evidence>/verify`.", roles=_VERIFY,
+             role_default=f"{{{{ roce_evidence_dir | default('{_EVIDENCE}', true) }}}}/verify"),
     Variable("roce_drill_pair", types.unchecked("list"), RUN,
              "The client and the server of `cm_mode_drill`. Not needed when the play has just two hosts."),
 )

@@ -44,12 +44,18 @@ class Variables:
         variable, value = describe_variable(name), self._given_value(name)
         if value is not None:
             return value
-        if variable.fallback:
-            return self[variable.fallback]
-        return None if variable.default is None else variable.type.parse(plain(variable.default), name)
+        return self[variable.fallback] if variable.fallback else variable.normal_default()
 
     def given(self, name: str) -> bool:
         return self._evaluate(describe_variable(name).name) is not None
+
+    def check(self, *names: str) -> None:
+        """Refuse a bad value now, not halfway."""
+        for name in names:
+            self._given_value(name)
+
+    def evaluated_names(self) -> list[str]:
+        return list(self._evaluated)
 
     def record(self, names: Iterable[str]) -> dict[str, Any]:
         """Those that are given, and never a secret."""

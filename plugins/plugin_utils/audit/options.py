@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 from ...module_utils._errors import InvalidInput
 from ...module_utils._values import clean, to_choice, to_list
-from ..evidence import change_dir, evidence_dir, local_path
-from ..inventory import Variables
+from ..variables import Variables
 from .catalogue import RULES
 from .rule import SEVERITIES
 from .waivers import parse_waivers
@@ -26,20 +25,23 @@ class Options(NamedTuple):
     fail_on: tuple[str, ...]
 
 
+def checked_waivers(variables: Variables) -> Any:
+    parse_waivers(variables["roce_audit_waivers"], RULES)
+    return variables["roce_audit_waivers"]
+
+
 def read_options(variables: Variables) -> Options:
-    waivers = variables("roce_audit_waivers", ())
-    parse_waivers(waivers, RULES)
-    if variables("roce_audit_dir", None) is not None:
-        output = local_path(variables("roce_audit_dir", None))
+    waivers = checked_waivers(variables)
+    if variables.given("roce_audit_dir"):
+        output = Path(variables["roce_audit_dir"])
     else:
-        output = (evidence_dir if variables("roce_change_id", None) is None else change_dir)(variables) / "audit"
-    fail_on = parse_fail_on(variables("roce_audit_fail_on", "error"))
+        output = Path(variables["roce_evidence_dir"], variables["roce_change_id"] or "", "audit")
+    fail_on = parse_fail_on(variables["roce_audit_fail_on"])
     return Options(output, _directories(variables, SAVED), _directories(variables, PREVIOUS), waivers, fail_on)
 
 
 def _directories(variables: Variables, name: str) -> list[Path]:
-    value = variables(name, [])
-    paths = [local_path(item) for item in (value if isinstance(value, (list, tuple)) else [value])]
+    paths = [Path(path) for path in variables[name]]
     for path in paths:
         if not path.is_dir():
             raise InvalidInput(f"{name}: {path} is not a directory; give one that holds saved snapshots")

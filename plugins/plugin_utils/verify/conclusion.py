@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ...module_utils._wire.verdict import FAIL, PASS, UNKNOWN
-from .options import READBACK
+from ..variable_table import READBACK
+from .documents import ReadBack, VerifyDocument
 from .result import worst
 
 
-def read_back(node: Mapping[str, Any] | None) -> dict[str, str]:
+def read_back(node: Mapping[str, Any] | None) -> ReadBack:
     """A node file with a plan. Read-back holds when there is nothing left to write."""
     if not node or "plan" not in node:
         return {"verdict": UNKNOWN, "detail": "it was not read"}
@@ -32,7 +33,7 @@ def _brief(value: object) -> str:
     return text if len(text) <= 60 else f"{text[:57]}..."
 
 
-def read_back_lines(nodes: Mapping[str, Mapping[str, str]], most: int) -> list[str]:
+def read_back_lines(nodes: Mapping[str, ReadBack], most: int) -> list[str]:
     bad = [
         f"read-back of {name}: {node['verdict']}: {node['detail']}"
         for name, node in nodes.items()
@@ -41,13 +42,13 @@ def read_back_lines(nodes: Mapping[str, Mapping[str, str]], most: int) -> list[s
     return [*bad[:most], f"Read-back: {len(nodes) - len(bad)} of {len(nodes)} nodes hold the intended settings."]
 
 
-def objections(proof: Mapping[str, Any], nodes: Mapping[str, Mapping[str, str]], check_mode: bool) -> Iterator[str]:
+def objections(proof: VerifyDocument, nodes: Mapping[str, ReadBack], check_mode: bool) -> Iterator[str]:
     """Why the proof does not hold."""
     if proof["error"]:
         yield proof["error"]
         return
     if proof["required"] != READBACK and not check_mode and proof["verdict"] != PASS:
-        rows: Sequence[Mapping[str, Any]] = [row for row in proof["rows"] if row["verdict"] == proof["verdict"]]
+        rows = [row for row in proof["rows"] if row["verdict"] == proof["verdict"]]
         first = f": {rows[0]['detail']}" if rows else f": {proof['statement']}"
         yield f"traffic is {'faulty' if proof['verdict'] == FAIL else 'unproven'}{first}".rstrip(".")
     verdict = worst(node["verdict"] for node in nodes.values())

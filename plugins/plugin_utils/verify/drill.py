@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
 
 from ...module_utils._probe.request import CM
+from ..variable_table import GID_V1
+from .documents import ProofRow, VerifyDocument
 from .faults import ENCAPSULATIONS
-from .options import GID_V1
 from .table import aligned
 
 PHASES = {"before": "As found", "v1": "With RDMA-CM at RoCE v1", "restored": "Restored"}
@@ -16,9 +16,9 @@ AS_EXPECTED, UNEXPECTED, NOT_SHOWN = "as expected", "unexpected", "not shown"
 _NO_CONNECTION = "no connection"
 
 
-def lesson(row: Mapping[str, Any], gid_version: int) -> dict[str, str]:
+def lesson(row: ProofRow, gid_version: int) -> dict[str, str]:
     """Only the version is the drill's subject. A wrong DSCP is verify's."""
-    version = {CM: row["cm_mode"], GID_V1: 1}.get(row["path"], gid_version)
+    version = {CM: row["cm_mode"], GID_V1: 1}.get(row["path"] or "", gid_version)
     ran = row["evidence"] != "none" and row["fault"] not in ("not_run", "tcp_blocked")
     if not ran or version is None or (version == 1 and row["routed"] is None):
         return {"expected": "-", "observed": row["detail"], "outcome": NOT_SHOWN}
@@ -30,7 +30,7 @@ def lesson(row: Mapping[str, Any], gid_version: int) -> dict[str, str]:
     return {"expected": expected, "observed": observed, "outcome": AS_EXPECTED if observed == expected else UNEXPECTED}
 
 
-def lessons(proofs: Mapping[str, Mapping[str, Any]], gid_version: int) -> list[dict[str, str]]:
+def lessons(proofs: Mapping[str, VerifyDocument], gid_version: int) -> list[dict[str, str]]:
     return [
         {"phase": phase, "test": row["id"], **lesson(row, gid_version)}
         for phase, proof in proofs.items()
@@ -43,9 +43,9 @@ def lesson_lines(learnt: list[dict[str, str]]) -> list[str]:
     return aligned([[name.upper() for name in columns], *([item[name] for name in columns] for item in learnt)])
 
 
-def ports_to_switch(proof: Mapping[str, Any]) -> dict[str, int]:
+def ports_to_switch(proof: VerifyDocument) -> dict[str, int]:
     """The client's ports on which RDMA-CM was tried, with the mode that each had."""
-    return {row["ends"]["client"]["port"]: row["cm_mode"] for row in proof["rows"] if row["cm_mode"]}
+    return {row["ends"]["client"]["port"]: row["cm_mode"] for row in proof["rows"] if row["ends"] and row["cm_mode"]}
 
 
 def warnings(client: str, recorded_modes: Mapping[str, int], learnt: list[dict[str, str]]) -> list[str]:

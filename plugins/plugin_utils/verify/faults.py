@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ...module_utils._probe.request import CM
 from ...module_utils._profile import Profile, dscp_to_tos
 from ...module_utils._wire.verdict import FAIL, PASS, UNKNOWN
-from .options import TRAFFIC, WIRE
+from ..variable_table import TRAFFIC, WIRE
 from .pairing import Endpoint
 
 NO_EVIDENCE = "none"
@@ -27,7 +27,7 @@ class Outcome(NamedTuple):
 
 @dataclass(frozen=True)
 class Side:
-    """One end: its port, its host's intent, and what roce_probe returned for it."""
+    """One end: its port, its host's profile, and what roce_probe returned for it."""
 
     port: Endpoint
     profile: Profile

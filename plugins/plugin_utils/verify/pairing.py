@@ -12,7 +12,7 @@ from .options import Choice
 
 @dataclass(frozen=True)
 class Endpoint:
-    """A fabric port as its host's survey found it."""
+    """A fabric port as roce_probe found it."""
 
     host: str
     device: str

@@ -1,4 +1,4 @@
-"""From the hosts' surveys to the tests, and to each host's work in each step."""
+"""From the hosts' port lists to the tests, and to each host's work in each step."""
 
 from __future__ import annotations
 
@@ -13,8 +13,11 @@ from ...module_utils._errors import InvalidInput
 from ...module_utils._probe.request import CM, GID, MAX_LIFETIME
 from ...module_utils._profile import Profile
 from ...module_utils._wire.verdict import FAIL, UNKNOWN
-from .options import GID_V1, Choice, Options
+from ..variable_table import GID_V1
+from .documents import ProofRow
+from .options import Choice, Options
 from .pairing import Endpoint, Pair, as_chosen, by_rail, schedule
+from .result import untested_row
 
 # A few hosts from across the fleet are enough to cross the spines, and each costs its carrier a module run.
 _FEW = 8
@@ -25,8 +28,8 @@ _MOST_SERVED = 200
 @dataclass(frozen=True)
 class Plan:
     tests: list[dict[str, Any]]
-    # What could not be tested, as {id, client, server, verdict, fault, detail}.
-    gaps: list[dict[str, Any]]
+    # What could not be tested.
+    gaps: list[ProofRow]
 
     @property
     def steps(self) -> int:
@@ -66,13 +69,17 @@ def carriers(nodes: Iterable[str], batch: Collection[str], subjects: Sequence[st
 
 
 def make_plan(
-    surveys: Mapping[str, Mapping[str, Any]], subjects: Sequence[str], peers: Collection[str], options: Options
+    port_lists: Mapping[str, Mapping[str, Any]], subjects: Sequence[str], peers: Collection[str], options: Options
 ) -> Plan:
-    ready = {host: survey for host, survey in surveys.items() if "ports" in survey and not survey.get("problem")}
-    ports = [Endpoint(host, **port) for host, survey in ready.items() for port in survey["ports"]]
-    gaps = [_host_gap(host, surveys.get(host, {})) for host in subjects if host not in ready]
+    ready = {
+        host: port_list
+        for host, port_list in port_lists.items()
+        if "ports" in port_list and not port_list.get("problem")
+    }
+    ports = [Endpoint(host, **port) for host, port_list in ready.items() for port in port_list["ports"]]
+    gaps = [_host_gap(host, port_lists.get(host, {})) for host in subjects if host not in ready]
     proving = {host for host in subjects if host in ready}
-    absent = [f"{host}: {_problem(surveys.get(host, {}))}" for host in peers if host not in ready]
+    absent = [f"{host}: {_problem(port_lists.get(host, {}))}" for host in peers if host not in ready]
 
     if options.pairs:
         ways = [way for pair in options.pairs for way in (pair, pair[::-1]) if way[0].host in proving]
@@ -83,9 +90,11 @@ def make_plan(
     else:
         pairs = by_rail(ports, proving, set(peers))
         broken = [port for port in ports if port.fault and port.host in proving]
-    gaps += [_gap(port.name, port.host, FAIL, str(port.fault), f"{port.name}: {port.problem}") for port in broken]
+    gaps += [
+        untested_row(port.name, port.host, FAIL, str(port.fault), f"{port.name}: {port.problem}") for port in broken
+    ]
     gaps += [_lonely(port, absent) for port in dict.fromkeys(client for client, server in pairs if server is None)]
-    profiles = {host: Profile(**survey["profile"]) for host, survey in ready.items()}
+    profiles = {host: Profile(**port_list["profile"]) for host, port_list in ready.items()}
     return Plan(_tests(pairs, profiles, options), gaps)
 
 
@@ -118,28 +127,26 @@ def _named(side: Choice, ports: Sequence[Endpoint]) -> list[Endpoint]:
     return [port for port in ports if port.host == side.host and port.is_called(side.port)]
 
 
-def _problem(survey: Mapping[str, Any]) -> str:
-    return str(survey.get("problem") or "it was not surveyed")
+def _problem(port_list: Mapping[str, Any]) -> str:
+    return str(port_list.get("problem") or "its ports were not read")
 
 
-def _gap(name: str, host: str, verdict: str, fault: str, detail: str) -> dict[str, Any]:
-    return {"id": name, "client": host, "verdict": verdict, "fault": fault, "detail": detail}
+def _host_gap(host: str, port_list: Mapping[str, Any]) -> ProofRow:
+    return untested_row(
+        host, host, UNKNOWN, "unreachable" if port_list.get("lost") else "not_run", f"{host}: {_problem(port_list)}"
+    )
 
 
-def _host_gap(host: str, survey: Mapping[str, Any]) -> dict[str, Any]:
-    return _gap(host, host, UNKNOWN, "unreachable" if survey.get("lost") else "not_run", f"{host}: {_problem(survey)}")
-
-
-def _unknown_port(side: Choice, ports: Sequence[Endpoint]) -> dict[str, Any]:
+def _unknown_port(side: Choice, ports: Sequence[Endpoint]) -> ProofRow:
     known = ", ".join(port.port_name for port in ports if port.host == side.host)
     detail = f"{side.host} has no fabric port {side.port}; name one of {known} in the pair"
-    return _gap(f"{side.host}:{side.port}", side.host, UNKNOWN, "not_run", detail)
+    return untested_row(f"{side.host}:{side.port}", side.host, UNKNOWN, "not_run", detail)
 
 
-def _lonely(port: Endpoint, absent: Sequence[str]) -> dict[str, Any]:
+def _lonely(port: Endpoint, absent: Sequence[str]) -> ProofRow:
     why = f" ({'; '.join(absent[:3])})" if absent else ""
     detail = f"{port.name} has no peer: no other host has a usable port that it can reach{why}"
-    return _gap(port.name, port.host, UNKNOWN, "no_peer", f"{detail}. Check roce_verify_peers or the pairs")
+    return untested_row(port.name, port.host, UNKNOWN, "no_peer", f"{detail}. Check roce_verify_peers or the pairs")
 
 
 def jobs_by_host(plan: Plan) -> dict[str, dict[str, dict[str, list[dict[str, Any]]]]]:

@@ -12,26 +12,44 @@ from ...module_utils._probe.counters import deltas
 from ...module_utils._probe.request import CM
 from ...module_utils._profile import Profile
 from ...module_utils._wire.verdict import FAIL, PASS, UNKNOWN
+from ..variable_table import TRAFFIC, WIRE
+from .documents import ProofEnd, ProofRow, SwitchCounters, VerifyDocument
 from .faults import ENCAPSULATIONS, NO_EVIDENCE, Side, Trial, assess
-from .options import TRAFFIC, WIRE, Options
+from .options import Options
 from .pairing import Endpoint
 from .workspace import Workspace
 
 FORMAT = 1
 _ROLES = ("client", "server")
-_EMPTY_ROW: dict[str, Any] = {
-    **dict.fromkeys(("id", "client", "server", "path", "verdict", "fault", "detail")),
-    "evidence": NO_EVIDENCE,
-    **dict.fromkeys(("ends", "routed", "crosses_leaves", "cm_mode", "cm_tos", "encapsulation", "dscp", "gbps")),
-    "connected": False,
-    "notes": [],
-}
 _CONGESTION = {"naks": "NAKs", "retransmissions": "retransmissions", "ce_marks": "congestion marks"}
 
 
 def worst(verdicts: Iterable[str]) -> str:
     found = set(verdicts)
     return FAIL if FAIL in found else PASS if found == {PASS} else UNKNOWN
+
+
+def untested_row(name: str, host: str, verdict: str, fault: str, detail: str) -> ProofRow:
+    return {
+        "id": name,
+        "client": host,
+        "server": None,
+        "path": None,
+        "verdict": verdict,
+        "fault": fault,
+        "detail": detail,
+        "evidence": NO_EVIDENCE,
+        "ends": None,
+        "routed": None,
+        "crosses_leaves": None,
+        "cm_mode": None,
+        "cm_tos": None,
+        "encapsulation": None,
+        "dscp": None,
+        "gbps": None,
+        "connected": False,
+        "notes": [],
+    }
 
 
 def make_trial(workspace: Workspace, test: Mapping[str, Any]) -> Trial:
@@ -41,16 +59,18 @@ def make_trial(workspace: Workspace, test: Mapping[str, Any]) -> Trial:
     return Trial(test["path"], test["version"], *sides)
 
 
-def make_row(name: str, trial: Trial, options: Options) -> dict[str, Any]:
+def make_row(name: str, trial: Trial, options: Options) -> ProofRow:
     client, server = trial.client, trial.server
     route, leaves = client.seen.get("route"), (client.port.leaf, server.port.leaf)
+    outcome = assess(trial, options.level, options.min_gbps)
     return {
-        **_EMPTY_ROW,
         "id": name,
         "client": client.port.host,
         "server": server.port.host,
         "path": trial.path,
-        **assess(trial, options.level, options.min_gbps)._asdict(),
+        "verdict": outcome.verdict,
+        "fault": outcome.fault,
+        "detail": outcome.detail,
         "evidence": trial.evidence,
         "ends": {"client": _end(client, trial), "server": _end(server, trial)},
         "routed": bool(route["gateway"]) if route else None,
@@ -73,7 +93,7 @@ def make_row(name: str, trial: Trial, options: Options) -> dict[str, Any]:
     }
 
 
-def _end(side: Side, trial: Trial) -> dict[str, Any]:
+def _end(side: Side, trial: Trial) -> ProofEnd:
     return {
         "port": side.port.port_name,
         "address": side.port.address,
@@ -91,7 +111,7 @@ def _dscps(observer: Side, sender: Side) -> list[int]:
     return sorted(map(int, marks["dscp"])) if marks else []
 
 
-def switch_deltas(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, Any]:
+def switch_deltas(before: Mapping[str, Any], after: Mapping[str, Any]) -> SwitchCounters:
     """The counters that moved during the whole proof. They count everybody's traffic, so they decide nothing."""
     if "ports" not in before or "ports" not in after:
         return {"ports": None, "problem": before.get("problem") or after.get("problem") or "it was not read"}
@@ -117,18 +137,17 @@ def _flat(tree: Mapping[str, Any], prefix: str = "") -> dict[str, int]:
 def make_result(
     level: str | None,
     subjects: Sequence[str],
-    rows: Sequence[Mapping[str, Any]] = (),
-    switches: Mapping[str, Any] | None = None,
+    rows: Sequence[ProofRow] = (),
+    switches: Mapping[str, SwitchCounters] | None = None,
     statement: str | None = None,
-) -> dict[str, Any]:
+) -> VerifyDocument:
     """A host is judged by the tests in which it was the client, since only the client's RDMA-CM settings count."""
-    whole = [{**_EMPTY_ROW, **row} for row in rows]
     verdicts = defaultdict(list)
-    for row in whole:
+    for row in rows:
         verdicts[row["client"]].append(row["verdict"])
     nodes = {host: worst(verdicts[host]) for host in subjects}
     # A failed test may leave nothing to capture. It is the passes that the evidence has to carry.
-    carrying = [row for row in whole if row["verdict"] != FAIL and row["evidence"] != NO_EVIDENCE] or whole
+    carrying = [row for row in rows if row["verdict"] != FAIL and row["evidence"] != NO_EVIDENCE] or rows
     kinds = {row["evidence"] for row in carrying}
     evidence = TRAFFIC if TRAFFIC in kinds else WIRE if WIRE in kinds else NO_EVIDENCE
     return {
@@ -137,15 +156,15 @@ def make_result(
         "required": level,
         "verdict": worst(nodes.values()),
         "evidence": evidence,
-        "statement": statement or _statement(whole, evidence),
+        "statement": statement or _statement(rows, evidence),
         "error": None,
         "nodes": nodes,
-        "rows": whole,
+        "rows": list(rows),
         "switches": dict(switches or {}),
     }
 
 
-def _statement(rows: Sequence[Mapping[str, Any]], evidence: str) -> str:
+def _statement(rows: Sequence[ProofRow], evidence: str) -> str:
     counts = Counter(row["verdict"] for row in rows)
     tally = f"Of {len(rows)} tests, {counts[PASS]} passed, {counts[FAIL]} failed and {counts[UNKNOWN]} are unknown."
     basis = {

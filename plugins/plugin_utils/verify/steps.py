@@ -10,32 +10,33 @@ from collections.abc import Mapping
 from typing import Any, Callable
 
 from ...module_utils._errors import FabricError, InvalidInput, describe
-from ...module_utils._switch.registry import DEFAULT_SYSTEM, SYSTEMS
 from ...module_utils._wire.summary import summarize
 from .. import inventory
-from ..inventory import SWITCH, Variables
+from ..inventory import SWITCH
+from ..variables import Variables
 from .workspace import CAPTURES, Workspace
 
 # Takes a module's short name and its options.
 RunModule = Callable[[str, Mapping[str, Any]], dict[str, Any]]
 
 
-def survey(workspace: Workspace, host: str, variables: Variables, run_module: RunModule) -> None:
+def list_ports(workspace: Workspace, host: str, variables: Variables, run_module: RunModule) -> None:
     try:
         intent = inventory.intent_of(variables)
+        variables.check("roce_task_timeout")
     except InvalidInput as error:
-        workspace.put("survey", host, {"problem": str(error)})
+        workspace.put("ports", host, {"problem": str(error)})
         return
     wanted = {"devices": intent["devices"], "expected_ports": intent["expected_ports"]}
     result = run_module("roce_probe", {"survey": {**wanted, "profile": intent["profile"]}})
     if result.get("failed"):
-        workspace.put("survey", host, {"problem": _problem(host, result), "lost": bool(result.get("lost"))})
+        workspace.put("ports", host, {"problem": _problem(host, result), "lost": bool(result.get("lost"))})
         return
     found = result["survey"]
     for port in found["ports"]:
         stated = (intent["links"].get(name) for name in (port["netdev"], port["device"], *port.pop("physical")))
-        port["leaf"] = next((link.rpartition(":")[0] for link in stated if link), port["leaf"])
-    workspace.put("survey", host, {**found, "profile": intent["profile"]})
+        port["leaf"] = next((link.rpartition(":")[0] or link for link in stated if link), port["leaf"])
+    workspace.put("ports", host, {**found, "profile": intent["profile"]})
 
 
 def probe(workspace: Workspace, host: str, step: int, run_module: RunModule) -> bool:
@@ -70,7 +71,7 @@ def probe(workspace: Workspace, host: str, step: int, run_module: RunModule) -> 
 def read_switch(workspace: Workspace, switch: str, moment: str, variables: Variables, run_module: RunModule) -> None:
     if moment == "after" and "problem" in workspace.get("switch-before", switch):
         return
-    system = SYSTEMS[DEFAULT_SYSTEM]
+    system = inventory.switch_system(variables)
     options = {**inventory.connection_options(SWITCH, switch, variables), **system.facts_options}
     result = run_module(system.facts_module, options)
     if result.get("failed"):

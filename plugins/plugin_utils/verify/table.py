@@ -7,9 +7,8 @@ from typing import Any
 
 from ...module_utils._probe.request import CM, GID
 from ...module_utils._wire.verdict import FAIL, PASS, UNKNOWN
-from .options import GID_V1
-
-Row = Mapping[str, Any]
+from ..variable_table import GID_V1
+from .documents import DscpSeen, ProofRow, SwitchCounters
 
 HEADINGS = ("PAIR", "PATH", "INDEX/MODE", "ENCAPSULATION", "DSCP OUT", "DSCP BACK", "Gb/s", "VERDICT", "EVIDENCE")
 _PATHS = {GID: "-x", GID_V1: "-x v1", CM: "-R"}
@@ -18,7 +17,7 @@ _TROUBLE = ("discard", "drop", "error")
 
 def proof_lines(proof: Mapping[str, Any], most: int | None = None) -> list[str]:
     """Beyond `most` rows, those that passed are left out, and then the rest is cut."""
-    rows = proof["rows"]
+    rows: list[ProofRow] = proof["rows"]
     shown = rows
     if most is not None and len(rows) > most:
         shown = [row for verdict in (FAIL, UNKNOWN) for row in rows if row["verdict"] == verdict][:most]
@@ -35,9 +34,9 @@ def aligned(table: Sequence[Sequence[str]]) -> list[str]:
     return ["  ".join(cell.ljust(width) for cell, width in zip(line, widths)).rstrip() for line in table]
 
 
-def cells(row: Row) -> list[str]:
+def cells(row: ProofRow) -> list[str]:
     verdict = f"{row['verdict']}: {row['fault']}" if row["fault"] else row["verdict"]
-    if not row["ends"]:
+    if not (row["ends"] and row["path"] and row["dscp"]):
         return [row["id"], *["-"] * 6, verdict, row["evidence"]]
     client, server = row["ends"]["client"], row["ends"]["server"]
     if row["path"] == CM:
@@ -59,13 +58,13 @@ def cells(row: Row) -> list[str]:
     ]
 
 
-def _dscp(way: Mapping[str, list[int]]) -> str:
+def _dscp(way: DscpSeen) -> str:
     """One value if it arrived as it was sent."""
-    sent, arrived = (",".join(map(str, way[end])) or "?" for end in ("sent", "arrived"))
+    sent, arrived = (",".join(map(str, values)) or "?" for values in (way["sent"], way["arrived"]))
     return sent if sent == arrived else f"{sent} -> {arrived}"
 
 
-def _switch_lines(switches: Mapping[str, Any]) -> Iterator[str]:
+def _switch_lines(switches: Mapping[str, SwitchCounters]) -> Iterator[str]:
     for name, switch in switches.items():
         if switch["problem"]:
             yield f"note: queue counters of {name}: {switch['problem']}"

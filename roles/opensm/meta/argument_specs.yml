@@ -1,29 +1,54 @@
 ---
+# Written by `python -m tools.variable_reference` from plugins/plugin_utils/variable_table.py.
 argument_specs:
   main:
-    short_description: Give InfiniBand subnet managers their options and the same partitions, verify, or roll back
+    short_description: Give InfiniBand subnet managers their options and the same partitions, verify,
+      or roll back
+    description:
+      - Also takes the secret C(opensm_keys). Any of C(sm_key), C(sa_key), C(m_key), C(cc_key) and C(key_mgr_seed).
+        Keep them in a vault.
     options:
+      roce_change_id:
+        description: The name of the change, such as C(CHG0042).
+        type: raw
+      roce_confirm_timeout:
+        description: One deadline for all batches and the proof, at which nodes undo an unconfirmed change
+          by themselves; 20 hours at most. The default is C(1h).
+        type: raw
+      roce_exclude:
+        description: Nodes to leave out altogether, also as peers.
+        type: raw
+      roce_allow_disruption:
+        description: Consent to writes that interrupt traffic, take away a partition's access or restart
+          opensm. The default is C(false).
+        type: raw
+      roce_allow_incomplete_rollback:
+        description: Take a new change although the node's last one is C(rollback_incomplete). The default
+          is C(false).
+        type: raw
       opensm_partitions:
-        description:
-          Every partition, as for M(rdmaops.fabric.opensm_partitions). Members may also be inventory hosts and groups.
+        description: Every partition, as for the module C(opensm_partitions). Members may also be inventory
+          hosts and groups.
         type: raw
       opensm_port_guids:
-        description: On any host, its port GUIDs. Without it, they are found by the adapters' descriptions.
+        description: On a member host, its port GUIDs. Unset, they are found by the adapters' descriptions.
         type: raw
       opensm_priority:
-        description: This host's priority, 0 to 15.
+        description: This manager's priority in the election.
         type: raw
       opensm_master:
-        description: The host that must win the election. Nothing is written if the priorities say otherwise.
-        type: str
+        description: The host that must win. The run is refused if the priorities say otherwise.
+        type: raw
       opensm_routing_engine:
-        description: One routing engine or several. A fallback to another rolls the change back.
+        description: One engine or several. If the log shows a fallback to another, the change is rolled
+          back.
         type: raw
       opensm_virt_enabled:
-        description: Whether NVIDIA's build serves SR-IOV virtual functions.
+        description: C(2) or C(true) for SR-IOV. Refused on the distributions' builds, which would ignore
+          it.
         type: raw
       opensm_log_max_size:
-        description: The log's cap, in MiB or with V(M) or V(G).
+        description: The log's cap in MiB, or such as C(512M) or C(1G).
         type: raw
       opensm_sweep_interval:
         description: Seconds between light sweeps.
@@ -32,48 +57,37 @@ argument_specs:
         description: Milliseconds between a standby's polls of the master.
         type: raw
       opensm_polling_retries:
-        description: How many polls may go unanswered before a standby takes over.
+        description: How many polls may go unanswered. With opensm's defaults a failover takes about a
+          minute.
         type: raw
       opensm_options:
-        description: Any other options of opensm.conf.
+        description: Any other option of opensm.conf. C(null) returns one to its default.
         type: raw
-      opensm_keys:
-        description: The secrets C(sm_key), C(sa_key), C(m_key), C(cc_key) and C(key_mgr_seed).
-        type: raw
-      opensm_config_file:
-        description: The path of opensm.conf, where a host's instances use several.
-        type: str
-      opensm_partitions_file:
-        description: The path of partitions.conf, where a host's instances use several.
-        type: str
       opensm_start:
-        description: Start and enable opensm. The default is true.
+        description: Start and enable opensm. The default is C(true).
         type: raw
       opensm_stop_without_port:
         description: On a host with no live InfiniBand port, stop and disable opensm instead of refusing.
+          The default is C(false).
         type: raw
+      opensm_config_file:
+        description: The path of opensm.conf, where one host's instances use several.
+        type: str
+      opensm_partitions_file:
+        description: The path of partitions.conf, where one host's instances use several.
+        type: str
       opensm_settle_timeout:
-        description: How long the election and the tables may take after the writes. The default is 120 s.
+        description: How long the election and the tables may take after the writes. Keep it below C(roce_task_timeout).
+          The default is C(2m).
         type: raw
       opensm_unread_ports_allowed:
-        description: How many ports may fail to give their pkey table. The default is 0.
+        description: How many ports may fail to give their pkey table. The default is C(0).
         type: raw
       opensm_managers:
-        description: Hosts that must all be in the play, so that C(--limit) cannot leave one with other partitions.
+        description: Hosts that must all be in the play, so that C(--limit) cannot leave one with other
+          partitions.
         type: raw
       opensm_gates:
-        description:
-          The gates from the role C(roce_gates). With them the run needs C(roce_change_id) and keeps evidence.
-        type: raw
-      roce_change_id:
-        description: The name of the change. Without it, one is generated.
-        type: raw
-      roce_allow_disruption:
-        description: Consent to a loss of access, or to a restart of opensm.
-        type: raw
-      roce_confirm_timeout:
-        description: Each host undoes the change by itself unless it is confirmed within this time.
-        type: raw
-      roce_exclude:
-        description: Subnet managers to leave out, such as one that is down.
+        description: The gates from the role C(roce_gates). With them the run needs C(roce_change_id)
+          and keeps evidence.
         type: raw

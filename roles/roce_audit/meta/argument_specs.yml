@@ -1,20 +1,24 @@
 ---
+# Written by `python -m tools.variable_reference` from plugins/plugin_utils/variable_table.py.
 argument_specs:
   main:
     short_description: Audit the play's nodes, or saved snapshots
     options:
-      roce_snapshots_dir:
-        description: A directory of saved snapshots, or a list of them, to audit in place of the live nodes.
-        type: raw
-      roce_previous_snapshots_dir:
-        description: A directory of earlier snapshots, against which error counters are compared.
+      roce_audit_fail_on:
+        description: 'The mildest severity that fails the run: C(error), C(warning), C(unknown) or C(info).
+          A list such as C(error,unknown) names exactly those. An audit that could read no node fails
+          too, unless this is C(never). The default is C(error).'
         type: raw
       roce_audit_waivers:
         description: Faults to accept, each with C(rule), C(node) and C(reason).
         type: raw
-      roce_audit_fail_on:
-        description: The mildest severity that fails the run, a list of severities, or V(never). The default is V(error).
+      roce_snapshots_dir:
+        description: A directory of saved snapshots, or a list of them, to audit in place of the nodes.
+        type: raw
+      roce_previous_snapshots_dir:
+        description: Earlier snapshots, to find error counters that have risen since. It may be the last
+          run's C(evidence/audit/snapshots).
         type: raw
       roce_audit_dir:
-        description: Where the reports go. The default is C(audit) in the evidence directory, or in the change's.
-        type: raw
+        description: Where the reports go. Unset, it is C(<evidence>/audit), or C(<evidence>/<id>/audit).
+        type: str

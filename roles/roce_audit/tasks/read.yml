@@ -13,4 +13,3 @@
   register: __roce_audit_snapshot
   ignore_errors: true
   ignore_unreachable: true
-  timeout: "{{ roce_task_timeout | default(900) }}"

@@ -1,32 +1,47 @@
 ---
+# Written by `python -m tools.variable_reference` from plugins/plugin_utils/variable_table.py.
 argument_specs:
   main:
     short_description: Bring a host to the RoCE profile, and keep it so across reboots
     options:
       roce_profile:
-        description: The intent. Every key is optional.
+        description: What hosts and switches must agree on. Every key is optional.
         type: raw
       roce_profile_overrides:
-        description: This node's departures from C(roce_profile).
+        description: Merged into C(roce_profile) for a node or group. Overriding C(dscp) or C(tos) replaces
+          both.
         type: raw
-      roce_change_id:
-        description: The name of the change, such as V(CHG0042).
-        type: raw
-      roce_allow_disruption:
-        description: Consent to writes that interrupt traffic.
-        type: raw
-      roce_allow_irreversible:
-        description: Consent to writes that a rollback cannot wholly undo.
-        type: raw
-      roce_confirm:
-        description: With C(roce_change_id), confirm the change at the end of the role. The default is true.
-        type: bool
       roce_devices:
-        description: RDMA device or netdev names, globs, or V(all). Writing needs this or C(roce_profile.subnets).
+        description: RDMA device or netdev names, globs, or C(all). Writing needs this or the profile's
+          C(subnets); reading defaults to every port.
         type: raw
       roce_expected_ports:
-        description: Fail unless this many ports match.
+        description: Fail unless this many ports match. No match at all always fails.
         type: raw
       roce_host_settings:
-        description: Further settings, as the C(settings) of M(rdmaops.fabric.roce_host_profile).
-        type: dict
+        description: Further host settings, as the C(settings) of the module C(roce_host_profile).
+        type: raw
+      roce_change_id:
+        description: The name of the change, such as C(CHG0042).
+        type: raw
+      roce_allow_disruption:
+        description: Consent to writes that interrupt traffic, take away a partition's access or restart
+          opensm. The default is C(false).
+        type: raw
+      roce_allow_irreversible:
+        description: Consent to writes that a rollback cannot wholly undo. The default is C(false).
+        type: raw
+      roce_allow_management_port:
+        description: Also bounce a port that carries Ansible's own connection. The default is C(false).
+        type: raw
+      roce_allow_active_qps:
+        description: Also bounce a port with live queue pairs. The default is C(false).
+        type: raw
+      roce_allow_incomplete_rollback:
+        description: Take a new change although the node's last one is C(rollback_incomplete). The default
+          is C(false).
+        type: raw
+      roce_confirm:
+        description: With C(roce_change_id), confirm the change at the end of the role. The default is
+          C(true).
+        type: bool

@@ -1,20 +1,27 @@
 ---
+# Written by `python -m tools.variable_reference` from plugins/plugin_utils/variable_table.py.
 argument_specs:
   main:
     short_description: Restore what a change recorded on a host, switch or subnet manager
     options:
-      roce_change_id:
-        description: The name of the change, such as V(CHG0042).
-        type: raw
-      roce_allow_disruption:
-        description: Consent to writes that interrupt traffic.
-        type: raw
-      roce_rollback_force:
-        description: Also restore values that someone has changed since.
+      roce_switch_os:
+        description: The switch's operating system. The default is C(nvue).
         type: raw
       roce_switch_transport:
-        description: V(cli), the default, or V(rest), whose options are the other C(roce_switch_*) variables.
+        description: C(cli) runs the switch's own command over SSH. C(rest) takes the other C(roce_switch_*)
+          variables. The default is C(cli).
         type: raw
       roce_journal_dir:
-        description: Where the journals of REST switches are kept.
+        description: Where the controller keeps the journals of REST switches. Under AWX the window refuses
+          without it.
+        type: str
+      roce_change_id:
+        description: The name of the change, such as C(CHG0042).
+        type: raw
+      roce_allow_disruption:
+        description: Consent to writes that interrupt traffic, take away a partition's access or restart
+          opensm. The default is C(false).
+        type: raw
+      roce_rollback_force:
+        description: Also restore values that someone has changed since. The default is C(false).
         type: raw

@@ -1,32 +1,45 @@
 ---
+# Written by `python -m tools.variable_reference` from plugins/plugin_utils/variable_table.py.
 argument_specs:
   main:
-    short_description: Bring an NVUE switch to the RoCE profile
+    short_description: Bring a switch to the RoCE profile
     options:
       roce_profile:
-        description: The intent. Every key is optional.
+        description: What hosts and switches must agree on. Every key is optional.
         type: raw
       roce_profile_overrides:
-        description: This node's departures from C(roce_profile).
+        description: Merged into C(roce_profile) for a node or group. Overriding C(dscp) or C(tos) replaces
+          both.
         type: raw
-      roce_change_id:
-        description: The name of the change, such as V(CHG0042).
-        type: raw
-      roce_allow_disruption:
-        description: Consent to writes that interrupt traffic.
-        type: raw
-      roce_allow_irreversible:
-        description: Consent to writes that a rollback cannot wholly undo.
-        type: raw
-      roce_confirm:
-        description: With C(roce_change_id), confirm the change at the end of the role. The default is true.
-        type: bool
       roce_switch_settings:
-        description: Further settings, as the C(settings) of M(rdmaops.fabric.nvue_roce_profile).
-        type: dict
+        description: Further switch settings, as the C(settings) of the switch's profile module.
+        type: raw
+      roce_switch_os:
+        description: The switch's operating system. The default is C(nvue).
+        type: raw
       roce_switch_transport:
-        description: V(cli), the default, or V(rest), whose options are the other C(roce_switch_*) variables.
+        description: C(cli) runs the switch's own command over SSH. C(rest) takes the other C(roce_switch_*)
+          variables. The default is C(cli).
         type: raw
       roce_journal_dir:
-        description: Where the journals of REST switches are kept.
+        description: Where the controller keeps the journals of REST switches. Under AWX the window refuses
+          without it.
+        type: str
+      roce_change_id:
+        description: The name of the change, such as C(CHG0042).
         type: raw
+      roce_allow_disruption:
+        description: Consent to writes that interrupt traffic, take away a partition's access or restart
+          opensm. The default is C(false).
+        type: raw
+      roce_allow_irreversible:
+        description: Consent to writes that a rollback cannot wholly undo. The default is C(false).
+        type: raw
+      roce_allow_incomplete_rollback:
+        description: Take a new change although the node's last one is C(rollback_incomplete). The default
+          is C(false).
+        type: raw
+      roce_confirm:
+        description: With C(roce_change_id), confirm the change at the end of the role. The default is
+          C(true).
+        type: bool

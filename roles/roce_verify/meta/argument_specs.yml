@@ -1,45 +1,51 @@
 ---
-# The entry `traffic` has no specification, because checking one could fail a host in mid-window.
+# Written by `python -m tools.variable_reference` from plugins/plugin_utils/variable_table.py.
 argument_specs:
   main:
-    short_description: Read the settings back, prove them with captured RDMA traffic, and fail unless both hold
+    short_description: Read the settings back, prove them with captured RDMA traffic, and fail unless
+      both hold
     options:
       roce_proof:
-        description: The least evidence that passes. V(wire) (the default), V(traffic) or V(readback).
+        description: The least evidence that confirms a change or passes a proof. The default is C(wire).
         type: raw
-      roce_verify_dir:
-        description: Where the proof is written. The default is C(verify) under C(roce_evidence_dir).
-        type: str
       roce_verify_pairs:
-        description: Pairs such as V([host1, host2]) or V([host1:mlx5_0, host2:mlx5_1]). The default is by rail.
+        description: Such as C([[host1, host2], ["host3:mlx5_0", "host4:eth2"]]). Unset, ports are paired
+          by rail.
         type: raw
       roce_verify_hosts:
         description: Prove only these of the play's hosts.
         type: raw
       roce_verify_peers:
-        description: The hosts that may be servers. The default is all of C(roce_hosts), also outside C(--limit).
+        description: The hosts that may serve. Unset, all of C(roce_hosts) may, also outside C(--limit).
         type: raw
       roce_verify_paths:
-        description: Any of V(gid), V(gid_v1) and V(cm). The default is V(gid) and V(cm).
+        description: Any of C(gid), C(cm) and C(gid_v1), which is C(gid) on the address's v1 index. The
+          default is C(gid,cm).
         type: raw
       roce_verify_min_gbps:
-        description: A test that carries less fails. There is no floor by default.
+        description: A test that carries less fails. A test is one QP with 16 writes of 64 KiB in flight,
+          and a host's ports send together.
         type: raw
       roce_verify_seconds:
-        description: How long each test sends. The default is 2 seconds.
+        description: How long a test sends, as fast as it can; up to 600 seconds. The default is C(2).
         type: raw
       roce_verify_timeout:
-        description: When a client is stopped. The default is 30 seconds.
+        description: When a client is stopped; up to 1200 seconds. The default is C(30).
         type: raw
       roce_verify_capture:
-        description: V(headers) (the default), V(full) or V(none).
+        description: How much of each packet is captured. The default is C(headers).
         type: raw
       roce_verify_packets:
-        description: How many packets each end captures. The default is 1000.
+        description: How many packets each end captures, 100 to 10,000. The default is C(1000).
         type: raw
       roce_verify_first_port:
-        description: Servers take free ports from this one on. The default is 18515.
+        description: A host's servers take free ports from here on. Its firewall must admit one TCP port
+          per fabric port. The default is C(18515).
         type: raw
       roce_verify_switch_counters:
-        description: Read the switches' queue counters before and after. The default is true.
+        description: Read the switches' queue counters before and after, at one request per switch port.
+          The default is C(true).
         type: raw
+      roce_verify_dir:
+        description: Where the proof goes, replacing an earlier one. Unset, it is C(<evidence>/verify).
+        type: str

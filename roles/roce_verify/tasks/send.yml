@@ -1,7 +1,7 @@
 ---
 - name: Find each host's fabric ports
   rdmaops.fabric.roce_proof_step:
-    directory: "{{ roce_verify_dir }}"
+    directory: "{{ __roce_verify_hosts.directory }}"
     node: "{{ __roce_verify_node }}"
   delegate_to: "{{ __roce_verify_node }}"
   loop: "{{ [inventory_hostname] + __roce_verify_hosts.carried.get(inventory_hostname, []) }}"
@@ -12,7 +12,7 @@
 - name: Pair the ports
   rdmaops.fabric.roce_proof_stage:
     stage: plan
-    directory: "{{ roce_verify_dir }}"
+    directory: "{{ __roce_verify_hosts.directory }}"
   run_once: true
   register: __roce_verify_plan
 
@@ -26,5 +26,5 @@
 - name: Judge the traffic
   rdmaops.fabric.roce_proof_stage:
     stage: judge
-    directory: "{{ roce_verify_dir }}"
+    directory: "{{ __roce_verify_hosts.directory }}"
   run_once: true

@@ -2,7 +2,7 @@
 # Servers run detached, so no fork waits for another. The end of the task is the barrier between steps.
 - name: Collect, connect and listen, step {{ (__roce_verify_done + 1) ~ ' of ' ~ __roce_verify_plan.steps | length }}
   rdmaops.fabric.roce_proof_step:
-    directory: "{{ roce_verify_dir }}"
+    directory: "{{ __roce_verify_hosts.directory }}"
     node: "{{ __roce_verify_node }}"
     step: "{{ __roce_verify_step }}"
   delegate_to: "{{ __roce_verify_node }}"

@@ -3,7 +3,7 @@
 - name: Choose the hosts and their peers
   rdmaops.fabric.roce_proof_stage:
     stage: prepare
-    directory: "{{ roce_verify_dir }}"
+    directory: "{{ __roce_verify_dir | default(omit) }}"
   run_once: true
   register: __roce_verify_hosts
 

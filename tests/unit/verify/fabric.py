@@ -1,11 +1,12 @@
 """Ports and options for tests of the controller's side."""
 
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.variables import Variables
 from ansible_collections.rdmaops.fabric.plugins.plugin_utils.verify.options import read_options
 from ansible_collections.rdmaops.fabric.plugins.plugin_utils.verify.pairing import Endpoint
 
 
 def options(hosts=("host1", "host2", "host3"), **variables):
-    return read_options(variables.get, hosts)
+    return read_options(Variables(variables.get), hosts)
 
 
 def port(host, nic=0, leaf=None, **fields):

@@ -122,3 +122,11 @@ def test_bad_variables_are_named(variables, words):
     with pytest.raises(InvalidInput) as raised:
         options(**variables)
     assert words in str(raised.value)
+
+
+@pytest.mark.parametrize("name", ["dc1:gpu02", "fe80::1", "rack 1,gpu", "7"])
+def test_any_inventory_name_can_be_paired(name):
+    hosts = ("host1", name)
+    assert options(hosts, roce_verify_pairs=[name, "host1"]).pairs == [(Choice(name, None), Choice("host1", None))]
+    assert options(hosts, roce_verify_pairs=[["host1", f"{name}:eth1"]]).pairs[0][1] == Choice(name, "eth1")
+    assert options(hosts, roce_verify_peers=[name]).peers == [name]

@@ -41,15 +41,15 @@ class Hosts:
         return {"capture": {"interface": "eth0", "dropped": 0, "pcap": base64.b64encode(zlib.compress(pcap(frames)))}}
 
 
-def surveyed(host, *ports):
+def port_list(host, *ports):
     fields = [{key: value for key, value in asdict(one).items() if key != "host"} for one in ports]
     return {"ports": fields, "problem": None, "profile": Profile().as_dict()}
 
 
-def prove(directory, hosts, subjects, fleet, surveys=None, **variables):
+def prove(directory, hosts, subjects, fleet, port_lists=None, **variables):
     workspace, chosen = Workspace(directory), options(fleet, **variables)
-    surveys = {**{host: surveyed(host, port(host, 0), port(host, 1)) for host in fleet}, **(surveys or {})}
-    planned = plan.make_plan(surveys, subjects, fleet, chosen)
+    port_lists = {**{host: port_list(host, port(host, 0), port(host, 1)) for host in fleet}, **(port_lists or {})}
+    planned = plan.make_plan(port_lists, subjects, fleet, chosen)
     for host, work in plan.jobs_by_host(planned).items():
         workspace.put("job", host, {"session": "s", "limits": {}, "steps": work})
     for step in range(planned.steps):
@@ -90,11 +90,11 @@ def test_a_host_lost_in_mid_proof_spoils_only_its_own_tests(tmp_path):
 
 
 def test_what_cannot_be_tested_has_a_row(tmp_path):
-    surveys = {
-        "host1": surveyed("host1", port("host1", 0), port("host1", 1, fault="port_down", problem="its state is DOWN")),
+    port_lists = {
+        "host1": port_list("host1", port("host1", 0), port("host1", 1, fault="port_down", problem="its state is DOWN")),
         "host2": {"problem": "unreachable: no route", "lost": True},
     }
-    proof = prove(tmp_path, Hosts(), names(2), names(2), surveys)
+    proof = prove(tmp_path, Hosts(), names(2), names(2), port_lists)
     assert {row["id"]: (row["verdict"], row["fault"]) for row in proof["rows"]} == {
         "host2": ("unknown", "unreachable"),
         "host1:mlx5_1/1": ("fail", "port_down"),
@@ -120,6 +120,6 @@ def test_servers_live_longer_when_forks_are_few():
 
 
 def test_one_peer_for_a_whole_fleet_is_refused():
-    surveys = {host: surveyed(host, port(host)) for host in names(102)}
+    port_lists = {host: port_list(host, port(host)) for host in names(102)}
     with pytest.raises(InvalidInput, match="host1:mlx5_0/1 would serve 202 tests"):
-        plan.make_plan(surveys, names(102), ["host1"], options())
+        plan.make_plan(port_lists, names(102), ["host1"], options())
