@@ -21,6 +21,7 @@ GROUPS = {"roce_hosts", "roce_switches"}
 # Names that belong to drivers, switches, modules' results or the AWX example.
 OTHER_NAMES = {
     *("roce_accl", "roce_adp_retrans_en", "roce_counters", "roce_dscp", "roce_priority", "roce_awx_credentials"),
+    *("roce_slow_restart_en", "roce_tx_window_en"),
 }
 
 
@@ -29,7 +30,7 @@ def files(*patterns):
 
 
 def unknown(paths, *patterns, also=()):
-    plugins = {path.stem for path in files("plugins/modules/*.py", "plugins/filter/*.py", "plugins/lookup/*.py")}
+    plugins = {path.stem for path in files("plugins/**/*.py")}
     known = {*TABLE, *RESULTS, *GROUPS, *ROLES, *plugins, *also}
     found = {name: path for path in paths for pattern in patterns for name in re.findall(pattern, path.read_text())}
     assert found.keys() & TABLE.keys()
