@@ -40,11 +40,11 @@ EXAMPLES = r"""
     profile: "{{ roce_profile }}"
     devices: ["mlx5_*"]
 
-- name: Keep the profile on one more rail
+- name: Keep the profile on one rail, and what is persisted for the others
   become: true
   rdmaops.fabric.roce_persist:
     profile: "{{ roce_profile }}"
-    devices: [mlx5_1]
+    devices: [mlx5_0]
     keep_other_ports: true
 
 - name: Keep what earlier tasks wrote
