@@ -13,7 +13,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from ansible import context
 from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 from ansible.utils.unsafe_proxy import wrap_var
@@ -96,7 +95,12 @@ class HookRunner:
 
         if self._action._task.check_mode:
             return HookResult(None, ["not run in check mode"])
-        return self._contained(on_hook_host if _target(hook_host) != "localhost" else on_controller)
+        return self._contained(on_hook_host if self._target(hook_host) != "localhost" else on_controller)
+
+    def _target(self, hook_host: str | None) -> str:
+        """A loopback address that the inventory lists may be a tunnel to another machine."""
+        is_alias = hook_host in handover.CONTROLLER_NAMES and hook_host not in self._task_vars["groups"]["all"]
+        return "localhost" if not hook_host or is_alias else hook_host
 
     def _contained(self, run: Callable[[Path], HookResult]) -> HookResult:
         """Gives `run` a directory that is removed afterwards, and makes its result short and plain."""
@@ -125,7 +129,7 @@ class HookRunner:
         hook = {
             **values,
             "node": node,
-            "host": _target(hook_host),
+            "host": self._target(hook_host),
             "report": str(report),
             "facts": str(self._scratch / "hook-facts"),
             "playbook_dir": str(handover.project_directory()),
@@ -138,7 +142,7 @@ class HookRunner:
             self._task_vars,
             directory,
             node=node,
-            hook_host=_target(hook_host),
+            hook_host=self._target(hook_host),
             overridden=settings,
             hook_vars=hook_vars,
         )
@@ -148,28 +152,23 @@ class HookRunner:
         temporary = self._scratch / "hook-tmp"
         temporary.mkdir(exist_ok=True)
         environment = {**os.environ, **settings, "TMPDIR": str(temporary)}
+        # These may be pipes, which the controller has already read.
+        environment.pop("_ANSIBLE_SECRETS_INPUT_FILES", None)
         argv = [sys.executable, str(_PLAYBOOK_PROGRAM), str(directory)]
         with bounded.run(argv, environment, directory, timeout) as ending:
             return ending, json.loads(report.read_text()) if report.exists() else {}
 
 
-def _target(hook_host: str | None) -> str:
-    return "localhost" if not hook_host or hook_host in handover.CONTROLLER_NAMES else hook_host
-
-
 def _play_of(task: Mapping[str, Any]) -> dict[str, Any]:
     """The play is the node's and is delegated, so tasks see the node's variables but not its connection."""
-    block = {"block": [task], "delegate_to": "{{ __roce_hook.host }}"}
-    if context.CLIARGS.get("become"):
-        # --become is meant for the nodes.
-        controller = list(handover.CONTROLLER_NAMES)
-        block["become"] = f"{{{{ ansible_delegated_vars | default([]) | select('in', {controller}) | list == [] }}}}"
     return {
         "hosts": ["{{ __roce_hook.node }}"],
         "gather_facts": False,
         "strategy": "ansible.builtin.linear",
         "debugger": "never",
-        "tasks": [block],
+        # If ansible.cfg sets it, it overrides a task's ignore_unreachable.
+        "any_errors_fatal": False,
+        "tasks": [{"block": [task], "delegate_to": "{{ __roce_hook.host }}"}],
     }
 
 

@@ -40,6 +40,7 @@ def test_only_a_hook_that_reaches_its_end_succeeds(project):
 - {fail: {msg: minor}, ignore_errors: true}
 - {block: [fail: {msg: caught}], rescue: [debug: {msg: rescued}]}
 - {debug: {msg: hunter2}, no_log: true}
+- ping:
 - meta: end_play
 - fail:
 """
@@ -48,7 +49,7 @@ def test_only_a_hook_that_reaches_its_end_succeeds(project):
             project.tasks(handled),
             project.tasks("- {block: [{name: Ask, fail: {msg: jobs remain}}], always: [meta: end_play]}"),
             project.tasks("- {name: Log in, fail: {msg: hunter2}, no_log: true}"),
-            project.tasks("- {name: Call, ping: {}, delegate_to: lost}"),
+            project.tasks("- {name: Call, ping: {}, delegate_to: '{{ item }}', loop: [lost]}"),
             project.tasks("- no_such_module: {}"),
         ]
     )
@@ -104,7 +105,7 @@ def test_a_hook_sees_the_runs_variables_and_typed_passwords(project, check):
 - debug:
     msg:
       - "{{ place }}, {{ hostvars.gpu2.place }}, {{ groups.gpus | join('+') }}, {{ from_wrapper }}, {{ survey }}"
-      - "{{ token }} {{ key }} {{ late }}"
+      - "{{ [token, key, late] | join(' ') | upper }}"  # Newer releases mask vaulted text that is unchanged.
       - "{{ roce_run.reasons[0] }}"
       - "check {{ ansible_check_mode }}"
   vars: {hall: loses to the extra variable}
@@ -117,7 +118,7 @@ def test_a_hook_sees_the_runs_variables_and_typed_passwords(project, check):
     text = "{{ lookup('env', 'HOME') }} {% broken"
     options = ["--limit", "gpu2", "-e", "@extra.yml", "--ask-vault-pass", "--become", *["--check"] * check]
     (result,) = project.run([project.tasks(hook, run={"reasons": [text]})], *options, typed="open sesame\n")
-    variables = ["r1 in h9, r2 in h9, gpu1+gpu2, wrapped, {{ 1 + 1 }}", "from-file inline included"]
+    variables = ["r1 in h9, r2 in h9, gpu1+gpu2, wrapped, {{ 1 + 1 }}", "FROM-FILE INLINE INCLUDED"]
     assert result == {"failure": None, "output": [*variables, text, f"check {check}", "changed: Here", "from a role"]}
     written = project.directory / "site/here"
     assert not written.exists() if check else written.read_text() == text
@@ -134,10 +135,10 @@ def test_the_hook_host_gets_the_runs_connection_options_and_typed_become_passwor
     )
     project.write("inventory/host_vars/gpu1.yml", "ansible_become_password: only for gpu1")
     project.write("inventory/host_vars/head.yml", "{ansible_become: null, ansible_become_exe: sudo}")
-    calls = [{"argv": ["printenv", "PASSWORD"], "hook_host": host} for host in ("head", "lost")]
+    calls = [{"argv": ["sh", "-c", '[ "$PASSWORD" = "typed words" ]'], "hook_host": host} for host in ("head", "lost")]
     options = ["-b", "-K", "-u", "operator", "--private-key", "/keys/k", "--ssh-common-args=-oCompression=no"]
     head, lost = project.run(calls, *options, typed="typed words\n")
-    assert head == {"failure": None, "output": ["typed words"]}
+    assert head == {"failure": None, "output": []}
     assert lost["failure"].startswith("lost is unreachable")
     arguments = (project.directory / "ssh-arguments").read_text()
     assert all(word in arguments for word in ("operator", "/keys/k", "-oCompression=no"))

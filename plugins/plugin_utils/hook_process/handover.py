@@ -110,8 +110,8 @@ def job(
         ansible_python_interpreter=sys.executable,
         ansible_shell_type="sh",
         ansible_remote_tmp=str(directory),
-        # None leaves it to the task's keyword.
-        ansible_become=None,
+        # None leaves it to the task's keyword, whose default under --become is meant for the nodes.
+        ansible_become=False if context.CLIARGS.get("become") else None,
     )
     # As extra variables, connection settings would override the controller's. Each host already has them.
     extra_vars = {name: value for name, value in manager.extra_vars.items() if not name.startswith("ansible_")}

@@ -33,13 +33,16 @@ def _parts(result: Any) -> tuple[Any, Mapping[str, Any]]:
 def _why(values: Mapping[str, Any]) -> str:
     if "censored" in values:
         return "no_log hides the reason"
-    failed_items = [item for item in values.get("results") or () if isinstance(item, Mapping) and item.get("failed")]
-    if failed_items:
-        return _why(failed_items[0])
+    for item in values.get("results") or ():
+        if isinstance(item, Mapping) and (item.get("failed") or item.get("unreachable")):
+            return _why(item)
     if values.get("rc") and "cmd" in values:
         words = " ".join(str(values.get("stderr") or values.get("msg") or "").split())
         return f"exit status {values['rc']}: {words[-300:]}"
-    return str(values.get("msg") or values.get("reason") or "its failed_when or until condition failed it")
+    message = str(values.get("msg") or values.get("reason") or "its failed_when or until condition failed it")
+    # ansible-core before 2.19 goes on to quote the file, which may hold secrets.
+    message = message.partition("The error appears to be in")[0]
+    return " ".join(f"{message} {str(values.get('module_stderr') or '')[-200:]}".split())
 
 
 class CallbackModule(CallbackBase):  # type: ignore[misc]
@@ -63,6 +66,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
 
     def v2_playbook_on_task_start(self, task: Any, is_conditional: bool) -> None:
         self.report["task"] = task.name or task.action
+        self.lost_delegates: list[str] = []
         self._save()
 
     def v2_playbook_on_handler_task_start(self, task: Any) -> None:
@@ -93,9 +97,16 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
             self.report["failure"] = f"task '{self.report['task']}' failed: {why}"
             self.report["reason"] = why
 
+    def v2_runner_item_on_failed(self, result: Any) -> None:
+        # The result of a whole loop has only the template of its delegate_to.
+        task, values = _parts(result)
+        if values.get("unreachable"):
+            self.lost_delegates.append(str(task.delegate_to))
+
     def v2_runner_on_unreachable(self, result: Any) -> None:
         task, values = _parts(result)
-        why = f"{task.delegate_to or self.hook['host']} is unreachable: {_why(values)}"
+        host = next(iter(self.lost_delegates), task.delegate_to or self.hook["node"])
+        why = f"{host} is unreachable: {_why(values)}"
         self._show(f"failed: {self.report['task']}: {why}")
         if not task.ignore_unreachable:
             self.report["failure"] = f"task '{self.report['task']}' failed: {why}"
