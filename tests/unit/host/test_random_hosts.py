@@ -9,6 +9,7 @@ from lab.sim import models
 from lab.sim.host import SimHost
 from lab.sim.nic.random_state import randomize
 from tests.support.modules import succeed
+from tests.unit.nic.support import pfc_after
 
 SEEDS = 200
 # The part of the modelled hardware that an irreversible write of each setting may leave different.
@@ -37,14 +38,14 @@ def random_profile(rng):
     return {**marks, "mode": rng.choice(["lossless", "lossy"]), "mtu": rng.choice([None, 1500, 4200, 9000])}
 
 
-def assert_hardware_has(host, profile):
+def assert_hardware_has(host, profile, before):
     """Judged on the model, not through the code that wrote it."""
     for device in host.model["rdma"].values():
         port = device["ports"]["1"]
         link = host.model["netdevs"][port["netdev"]]
         hardware = link["hw"]
         assert (port["cm_mode"], port["cm_tos"]) == ("RoCE v2", profile["dscp"] * 4 + 2)
-        assert hardware["pfc"] == ([profile["priority"]] if profile["mode"] == "lossless" else [])
+        assert hardware["pfc"] == pfc_after(profile, before["netdevs"][port["netdev"]]["hw"]["pfc"])
         assert profile["mtu"] in (None, link["mtu"])
         for prefix in ("", "cnp_"):
             mapped = [entry[1] for entry in hardware["app"] if entry[0] == profile[f"{prefix}dscp"]]
@@ -66,7 +67,7 @@ def test_converges_and_rolls_back(tmp_path, monkeypatch, seed):
     assert host.state() == before
     applied = succeed(system, "roce_host_profile", {**args, "change_id": "CHG1"})
     assert applied["plan"] == planned["plan"]
-    assert_hardware_has(host, profile)
+    assert_hardware_has(host, profile, before)
     host.clear_writes()
     assert not succeed(system, "roce_host_profile", {**args, "change_id": "CHG1"})["changed"] and host.writes() == []
 
@@ -82,4 +83,4 @@ def test_converges_and_rolls_back(tmp_path, monkeypatch, seed):
         succeed(system, "roce_host_profile", args)
         succeed(system, "roce_persist", args)
         host.reboot()
-        assert_hardware_has(host, profile)
+        assert_hardware_has(host, profile, before)

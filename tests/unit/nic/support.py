@@ -77,5 +77,13 @@ def apply_profile(host, profile=None, settings=None, **options):
     return apply_change(local_node(host.system()), wants, Options(**{**CONSENT, **options})).as_result()
 
 
+def pfc_after(profile, before):
+    """Other lossless priorities stay where RoCE's was on already, unless CNPs could be paused."""
+    if profile["mode"] != "lossless":
+        return []
+    pauses_cnps = profile["cnp_priority"] in set(before) - {profile["priority"]}
+    return before if profile["priority"] in before and not pauses_cnps else [profile["priority"]]
+
+
 def marked(result, mark):
     return [step["setting"] for step in result["plan"] if step[mark]]

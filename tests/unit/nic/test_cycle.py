@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from ansible_collections.rdmaops.fabric.plugins.module_utils._host.nic.api import nic_facts, project_nic
+from ansible_collections.rdmaops.fabric.plugins.module_utils._host.nic.facts import nic_facts, project_nic
 from ansible_collections.rdmaops.fabric.plugins.module_utils._host.ports import list_ports
 from lab.sim.nic.hardware import DSCP, FACTORY_DSCP_MAP, PCP, congestion
 from lab.sim.nic.random_state import random_ets, randomize
@@ -18,6 +18,7 @@ from tests.unit.nic.support import (
     hardware,
     hw,
     marked,
+    pfc_after,
     refused,
     roll_back,
     run,
@@ -141,11 +142,11 @@ def random_intent(rng, driver):
     return profile, {"qos": qos}
 
 
-def assert_profile_holds(link, profile, settings):
+def assert_profile_holds(link, profile, settings, before):
     state = link["hw"]
     for dscp, priority in ((profile["dscp"], profile["priority"]), (profile["cnp_dscp"], profile["cnp_priority"])):
         assert [entry for entry in state["app"] if entry[0] == dscp] == [[dscp, priority]]
-    assert state["pfc"] == ([profile["priority"]] if profile["mode"] == "lossless" else [])
+    assert state["pfc"] == pfc_after(profile, before["pfc"])
     assert (state["pause"], link["mtu"]) == ([False, False], profile["mtu"] or 1500)
     if "ets" in settings["qos"]:
         assert state["ets"]["bw"] == settings["qos"]["ets"]["bandwidth"]
@@ -170,7 +171,7 @@ def test_a_random_start_converges_and_rolls_back_exactly(make_host, seed):
 
     result = apply_profile(host, profile, settings)
     link = host.model["netdevs"]["eth1"]
-    assert_profile_holds(link, profile, settings)
+    assert_profile_holds(link, profile, settings, before["eth1"])
     assert link["bounces"] == bounces or marked(result, "disruptive")
     assert host.machine.has_carrier("eth1")
     host.clear_writes()

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from ansible_collections.rdmaops.fabric.plugins.module_utils._errors import InvalidInput
-from ansible_collections.rdmaops.fabric.plugins.module_utils._host.nic.api import nic_facts, project_nic
+from ansible_collections.rdmaops.fabric.plugins.module_utils._host.nic.facts import nic_facts, project_nic
 from ansible_collections.rdmaops.fabric.plugins.module_utils._host.ports import list_ports
 from ansible_collections.rdmaops.fabric.plugins.module_utils._io import Completed
 from lab.sim.nic.hardware import congestion, set_congestion

@@ -36,7 +36,7 @@ def _shares(algorithms: list[str], bandwidth: list[int]) -> list[int]:
     return [share if algorithm == "ets" else 0 for algorithm, share in zip(algorithms, bandwidth)]
 
 
-def _ets_fault(nic: Netdev, value: Value) -> str | None:
+def why_unwritable(nic: Netdev, value: Value) -> str | None:
     for algorithm in value["tsa"]:
         if algorithm not in nic.driver.algorithms:
             return f"the driver rejects tsa {algorithm}; give each class one of {', '.join(nic.driver.algorithms)}"
@@ -68,7 +68,7 @@ class Ets(NicSetting):
         value["bandwidth"] = _shares(value["tsa"], value["bandwidth"])
         if value == current:
             return value
-        fault = _ets_fault(nic, value)
+        fault = why_unwritable(nic, value)
         if fault:
             raise InvalidInput(f"ets on {target}: {fault}")
         classes = dcb.show(nic, "ets").get("ets_cap") or 8
@@ -77,7 +77,7 @@ class Ets(NicSetting):
         return value
 
     def irreversible(self, target: str, before: Value, after: Value) -> str | None:
-        fault = _ets_fault(self.nic(target), before)
+        fault = why_unwritable(self.nic(target), before)
         return f"the present ETS values cannot be written back, as {fault.partition(';')[0]}" if fault else None
 
     def write(self, target: str, value: Value) -> None:

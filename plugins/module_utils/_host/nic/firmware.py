@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
@@ -155,6 +154,8 @@ class Firmware(Setting):
         for given, value in values.items():
             name = _own_name(rows, given, pci)
             if name not in rows:
+                import difflib
+
                 near = difflib.get_close_matches(given, {*rows, *map(_stem, rows)}, 1)
                 hint = f"did you mean {near[0]}?" if near else f"see `{_tool(self._system)} -d {card} query`"
                 raise InvalidInput(f"the firmware of {card} has no {given}; {hint}")

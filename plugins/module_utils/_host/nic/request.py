@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from ..._change.setting import Key, Want
 from ..._errors import FabricError, InvalidInput, Unsupported
 from ..._io import System
-from ..ports import Port
+from ..network import read_links
+from ..ports import Port, device_patterns, in_subnets
 from ..sysfs import number
 from .ecn import PARAMETERS
 from .firmware import Firmware
@@ -65,10 +66,14 @@ class Request:
         self.not_applied.append({"target": target, "setting": setting, "reason": reason, "required": required})
 
     def add(self, setting: str, target: str, wish: Any, required: bool) -> tuple[Any, Any] | None:
-        """Want a value, if the target can take it. Gives the value now and afterwards."""
+        """Want a value, if the target can take it. Gives the value now and afterwards.
+
+        `wish` may be a function of the present value.
+        """
         handler = self.settings[setting]
         try:
             current = handler.read(target)
+            wish = wish(current) if callable(wish) else wish
             goal = handler.resolve(target, wish, current)
         except InvalidInput:
             raise
@@ -176,3 +181,18 @@ class Request:
                     f"buffers: lossless priority {priority} of {nic.name} is in buffer {buffer}, which has "
                     f"{buffers['sizes'][buffer]} bytes; for this speed, cable and MTU give it {least + cell} or more"
                 )
+
+
+def add_upper_mtus(request: Request, port: Port, mtu: int, devices: object, subnets: Sequence[str] = ()) -> None:
+    """A VLAN does not follow its parent up. It may be for management, so only one that was pointed at is raised."""
+    system = request.system
+    uppers = [upper for upper in (Netdev(system, name) for name in port.uppers) if not upper.members()]
+    links = read_links(system) if uppers and subnets else {}
+    named = set(device_patterns(devices))
+    for upper in uppers:
+        stack = (upper.name, *upper.uppers())
+        if named.intersection(stack) or in_subnets(stack, links, subnets):
+            request.add(MTU, upper.name, mtu, required=True)
+        elif not subnets and request.settings[MTU].read(upper.name) < mtu:
+            reason = f"{upper.name} keeps its smaller MTU; if it carries RoCE, name it in devices or give its subnet"
+            request.skip(MTU, upper.name, reason, required=False)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from ..._change.setting import Want
@@ -10,20 +11,44 @@ from ..._errors import InvalidInput
 from ..._io import System
 from ..._profile import Profile, parse_tos
 from ..._values import clean, to_bool
-from ..network import read_links
-from ..ports import Port, device_patterns, in_subnets
-from .classes import overlay
+from ..ports import Port
+from .classes import overlay, why_unwritable
 from .firmware import parse_firmware
+from .judgement import pfc_fault, scheduler_faults
 from .link import PAUSE_OFF
 from .names import DCBX, DSCP, ECN, ETS, FLOW_CONTROL, MTU, PER_PRIORITY, ROCE_ACCL, ROCE_ENABLE, TRAFFIC_CLASS
 from .netdev import Netdev
 from .options import ECN_OPTIONS, QOS_OPTIONS, Wishes, given, parse_accl, parse_ecn, parse_qos
-from .request import Request, netdevs_of
+from .request import Request, add_upper_mtus, netdevs_of
 
 SETTINGS_KEYS = ("qos", "ecn", "traffic_class", "firmware", "roce_enable", "roce_accl")
 KEEP = "keep"
 _PREFIX = "roce_host_settings."
 _FACTORY_CNP_DSCP = 48
+
+
+def _scheduler(nic: Netdev, profile: Profile, default: dict[str, Any], ets: dict[str, Any]) -> dict[str, Any]:
+    """The site's own if the audit passes it, else the default. Wanting it, not omitting it, has it persisted."""
+    sound = not (any(scheduler_faults(ets, profile)) or why_unwritable(nic, ets))
+    return ets if sound and _is_the_sites(nic, ets) else default
+
+
+def _is_the_sites(nic: Netdev, ets: dict[str, Any]) -> bool:
+    """Neither the factory's, nor the default of an earlier profile, which has to follow RoCE to a new priority."""
+    defaults = (nic.driver.default_scheduler(data, cnp) for data in range(8) for cnp in range(8))
+    return not (nic.driver.is_factory_scheduler(ets) or ets in defaults)
+
+
+def _flow_control(profile: Profile, default: dict[str, Any], current: dict[str, Any]) -> dict[str, Any]:
+    """A site's other lossless priorities stay, as on switches, if the audit passes them."""
+    return default if pfc_fault(current["pfc"] or [], profile) else {**default, "pfc": current["pfc"]}
+
+
+def _keep_site_tuning(nic: Netdev, profile: Profile, wishes: Wishes, stated: Wishes) -> None:
+    if ETS in wishes and ETS not in stated:
+        wishes[ETS] = partial(_scheduler, nic, profile, wishes[ETS])
+    if profile.lossless and "pfc" in wishes.get(FLOW_CONTROL, ()) and "pfc" not in stated.get(FLOW_CONTROL, ()):
+        wishes[FLOW_CONTROL] = partial(_flow_control, profile, wishes[FLOW_CONTROL])
 
 
 def _derived(nic: Netdev, profile: Profile, kept: Collection[str]) -> Wishes:
@@ -114,6 +139,7 @@ def nic_wants(
         wishes = _derived(nic, profile, kept)
         for setting, wish in stated.items():
             wishes[setting] = _merge(setting, wishes[setting], wish) if setting in wishes else wish
+        _keep_site_tuning(nic, profile, wishes, stated)
         request.add_netdev(nic, wishes, {*_required(profile), *stated})
     mtu = stated.get(MTU, None if MTU in kept else profile.mtu)
     for port in ports:
@@ -135,18 +161,3 @@ def _add_traffic_class(request: Request, port: Port, profile: Profile, stated: o
         request.add(TRAFFIC_CLASS, port.target, None, required=False)
     elif not _is_keep(stated):
         request.add(TRAFFIC_CLASS, port.target, parse_tos(stated, f"{_PREFIX}traffic_class"), required=True)
-
-
-def add_upper_mtus(request: Request, port: Port, mtu: int, devices: object, subnets: Sequence[str] = ()) -> None:
-    """A VLAN does not follow its parent up. It may be for management, so only one that was pointed at is raised."""
-    system = request.system
-    uppers = [upper for upper in (Netdev(system, name) for name in port.uppers) if not upper.members()]
-    links = read_links(system) if uppers and subnets else {}
-    named = set(device_patterns(devices))
-    for upper in uppers:
-        stack = (upper.name, *upper.uppers())
-        if named.intersection(stack) or in_subnets(stack, links, subnets):
-            request.add(MTU, upper.name, mtu, required=True)
-        elif not subnets and request.settings[MTU].read(upper.name) < mtu:
-            reason = f"{upper.name} keeps its smaller MTU; if it carries RoCE, name it in devices or give its subnet"
-            request.skip(MTU, upper.name, reason, required=False)

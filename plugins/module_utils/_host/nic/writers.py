@@ -26,8 +26,7 @@ from .names import DCBX, FIRMWARE, MTU, ROCE_ACCL, ROCE_ENABLE, TRAFFIC_CLASS
 from .netdev import Netdev
 from .options import ECN_OPTIONS, QOS_OPTIONS, Wishes, parse_accl, parse_ecn, parse_qos
 from .registers import doroce_runs_at_boot
-from .request import Request, netdevs_of
-from .wants import add_upper_mtus
+from .request import Request, add_upper_mtus, netdevs_of
 
 Params = Mapping[str, Any]
 Result = dict[str, Any]

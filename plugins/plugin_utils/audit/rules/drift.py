@@ -95,7 +95,7 @@ def host_boot_differs(host: Host) -> Iterator[Hit]:
     WARNING,
     NIC,
     "A NIC's firmware will boot with other settings",
-    "Reboot in a window, or set the value back with `nic_firmware`.",
+    "Reboot the host, or set the value back with `nic_firmware`.",
     setting="nic.firmware",
 )
 def firmware_pending(nic: Nic) -> Iterator[Hit]:

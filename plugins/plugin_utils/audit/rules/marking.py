@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ....module_utils._profile import Profile
@@ -25,8 +25,8 @@ _WRITERS = {
 class _Marking(NamedTuple):
     setting: str
     tos: int
-    # Whether a forced class replaces it on the wire.
-    overridden: bool = False
+    # The forced classes that replace it on the wire. Empty unless every port has one.
+    forced: tuple[int, ...] = ()
     source: str | None = None
 
     def is_typed_dscp(self, profile: Profile) -> bool:
@@ -46,21 +46,28 @@ class _Marking(NamedTuple):
             "wanted_tos": profile.tos,
             "wanted_dscp": profile.dscp,
         }
-        if self.overridden:
+        if any(tos >> 2 != profile.dscp for tos in self.forced):
+            summary += "; the forced traffic_class replaces it, and is wrong too"
+        elif self.forced:
             summary += "; only the forced traffic_class makes up for it"
-        return Hit(summary, evidence, self.setting, self.source, fix, WARNING if self.overridden else None)
+        return Hit(summary, evidence, self.setting, self.source, fix, WARNING if self.forced else None)
+
+
+def _forced(ports: Sequence[Port]) -> tuple[int, ...]:
+    classes = tuple(port.forced_tos for port in ports if port.forced_tos is not None)
+    return classes if len(classes) == len(ports) else ()
 
 
 def _of_port(port: Port, setting: str) -> Iterator[_Marking]:
     if setting == "cm.tos":
-        yield _Marking(setting, port.part("cm")["tos"], port.forced_tos is not None)
+        yield _Marking(setting, port.part("cm")["tos"], _forced([port]))
     elif port.forced_tos is not None:
         yield _Marking(setting, port.forced_tos)
 
 
 def _of_libraries(host: Host) -> Iterator[_Marking]:
     environment = Environment(host)
-    forced = all(port.forced_tos is not None for port in host.ports)
+    forced = _forced(host.ports)
     for name in (NCCL_CLASS, UCX_CLASS) if host.ports else ():
         if (tos := environment.number(name)) is not None:
             yield _Marking(name, tos & 0xFF, forced, environment.variables[name].source)

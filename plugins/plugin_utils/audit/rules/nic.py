@@ -2,14 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 
+from ....module_utils._host.nic.judgement import pfc_fault, scheduler_faults
+from ....module_utils._host.nic.names import PER_PRIORITY
 from ..model import Nic
 from ..rule import ERROR, INFO, NIC, WARNING, Hit, NotRead, RuleSet, need
 
 RULES = RuleSet()
 _BY_QOS = "Run a change window, or the `nic_qos` module"
 _BY_ECN = "Run a change window, or the `nic_ecn` module"
+_BY_FIRMWARE = "Set the priority's bit in ROCE_CC_PRIO_MASK with the `nic_firmware` module, and reboot."
+
+
+def _why_qos_is_refused(nic: Nic) -> str | None:
+    """As a fix: what must happen before the driver takes any QoS write, where a profile cannot do that."""
+    driver, dcbx = nic.qos.driver, nic.facts.get("dcbx") or {}
+    if nic.facts.get("bond") and not driver.works_in_bond:
+        return "Take the NIC out of its bond, set its QoS with the `nic_qos` module, and put it back."
+    if driver.agent_in_nvram and dcbx.get("owner") == "firmware":
+        return "Turn the NIC's DCBX agent off in NVRAM with the vendor's tool, reboot, and audit again."
+    return None
+
+
+def _mended_by_qos(check: Callable[[Nic], Iterator[Hit]]) -> Callable[[Nic], Iterator[Hit]]:
+    @functools.wraps(check)
+    def with_true_fix(nic: Nic) -> Iterator[Hit]:
+        for hit in check(nic):
+            hit.fix = _why_qos_is_refused(nic)
+            yield hit
+
+    return with_true_fix
 
 
 def _needs_dcb(nic: Nic) -> bool:
@@ -48,6 +72,7 @@ def _cut_to_six_bits(dscp: int) -> tuple[int, int]:
 
 
 @RULES.add("nic-trust", ERROR, NIC, "A NIC does not trust DSCP", f"{_BY_QOS} with `trust: dscp`.", "nic.dscp.trust")
+@_mended_by_qos
 def nic_trust(nic: Nic) -> Iterator[Hit]:
     """Untagged RoCE then lands on priority 0. On a VLAN, PCP trust works if each program picks the right PCP, which
     the audit cannot see: that is a warning."""
@@ -68,6 +93,7 @@ def nic_trust(nic: Nic) -> Iterator[Hit]:
     caused_by=["tos-as-dscp"],
     hidden_by=["nic-trust"],
 )
+@_mended_by_qos
 def nic_dscp_map(nic: Nic) -> Iterator[Hit]:
     """It covers data and CNPs. A DSCP that is listed twice is a warning. So is one that mlx5 does not list, since it
     keeps a hidden priority: 0 once an entry has been deleted."""
@@ -97,6 +123,7 @@ def nic_dscp_map(nic: Nic) -> Iterator[Hit]:
     f"{_BY_QOS}, which sets `pause` and `pfc` together.",
     setting="nic.flow_control.pause",
 )
+@_mended_by_qos
 def nic_global_pause(nic: Nic) -> Iterator[Hit]:
     """It stops every priority at once, CNPs included, and mlx5 drops PFC when it is turned on. On a lossy fabric, and
     without PFC, it is a warning."""
@@ -109,6 +136,7 @@ def nic_global_pause(nic: Nic) -> Iterator[Hit]:
 @RULES.add(
     "nic-pfc", ERROR, NIC, "A NIC's PFC is not the profile's", f"{_BY_QOS} with `pfc`.", setting="nic.flow_control.pfc"
 )
+@_mended_by_qos
 def nic_pfc(nic: Nic) -> Iterator[Hit]:
     """A lossless profile needs PFC on its priority. PFC on that priority under a lossy profile, or on the CNPs'
     priority, is a warning."""
@@ -119,13 +147,9 @@ def nic_pfc(nic: Nic) -> Iterator[Hit]:
             raise NotRead("nic.flow_control.pfc", "the driver has no DCB, or the dcb tool is missing")
         return
     evidence = {"found": list(found), "wanted": [profile.priority] if profile.lossless else []}
-    if profile.lossless and profile.priority not in found:
-        instead = f", and on for {', '.join(map(str, found))}" if found else ""
-        yield Hit(f"PFC is off for priority {profile.priority} at the NIC{instead}", evidence)
-    elif not profile.lossless and profile.priority in found:
-        yield Hit(f"PFC is on for priority {profile.priority}, and the profile is lossy", evidence, severity=WARNING)
-    elif profile.cnp_priority in found and profile.cnp_priority != profile.priority:
-        yield Hit(f"PFC is on for priority {profile.cnp_priority}, so CNPs can be paused", evidence, severity=WARNING)
+    if fault := pfc_fault(found, profile):
+        lacks_pfc = profile.lossless and profile.priority not in found
+        yield Hit(fault, evidence, severity=None if lacks_pfc else WARNING)
 
 
 @RULES.add(
@@ -133,7 +157,8 @@ def nic_pfc(nic: Nic) -> Iterator[Hit]:
     ERROR,
     NIC,
     "A NIC's lossless priority has no buffer",
-    f"{_BY_QOS} with `buffers`.",
+    "Give the buffer a size with `qos.buffers` in `roce_host_settings`, or with the `nic_qos` module; "
+    "a profile sets none.",
     setting="nic.buffers",
     hidden_by=["nic-pfc"],
 )
@@ -163,7 +188,9 @@ def nic_ecn(nic: Nic) -> Iterator[Hit]:
     sides = (("sends no CNPs", qos.notifies), ("does not slow down for CNPs", qos.reacts))
     if lacking := [text for text, priorities in sides if priority not in (priorities or ())]:
         evidence = {"notification": list(qos.notifies or ()), "reaction": list(qos.reacts or ())}
-        yield Hit(f"ECN is off for priority {priority}: the NIC {' and '.join(lacking)}", evidence)
+        switchable = any((nic.facts.get("ecn") or {}).get(key) is not None for key in ("enabled", *PER_PRIORITY))
+        fix = None if switchable else _BY_FIRMWARE
+        yield Hit(f"ECN is off for priority {priority}: the NIC {' and '.join(lacking)}", evidence, fix=fix)
 
 
 @RULES.add(
@@ -194,14 +221,9 @@ def nic_congestion_marks(nic: Nic) -> Iterator[Hit]:
 @RULES.add(
     "nic-scheduler", WARNING, NIC, "A NIC's scheduler holds RoCE or CNPs back", f"{_BY_QOS} with `ets`.", "nic.ets"
 )
+@_mended_by_qos
 def nic_scheduler(nic: Nic) -> Iterator[Hit]:
     """CNPs are outside a strict class of their own, or RoCE's class has a share of 0. mlx5's factory scheduler,
     `vendor`, passes."""
-    ets, profile, classes = nic.part("ets"), nic.profile, nic.qos.classes
-    if not (ets and classes):
-        return
-    data, cnp = classes[profile.priority], classes[profile.cnp_priority]
-    if data[1:] == ("ets", 0):
-        yield Hit(f"RoCE's ETS class {data[0]} has no share of the link", dict(ets))
-    if profile.cnp_priority != profile.priority and (cnp[1] == "ets" or cnp[0] == data[0]):
-        yield Hit(f"CNPs are in ETS class {cnp[0]}, which is not a strict class of their own", dict(ets))
+    if (ets := nic.part("ets")) and nic.qos.classes:
+        yield from (Hit(fault, dict(ets)) for fault in scheduler_faults(ets, nic.profile))

@@ -108,6 +108,10 @@ class Driver:
             "bandwidth": [50, 50] + [0] * 6,
         }
 
+    def is_factory_scheduler(self, ets: Mapping[str, Any]) -> bool:
+        """All priorities are in one class, or each is in its own and all are served alike."""
+        return len(set(ets["prio_tc"])) == 1 or (ets["prio_tc"] == list(range(8)) and len(set(ets["tsa"])) == 1)
+
     def congestion_wishes(self, profile: Profile) -> dict[str, Any]:
         """What a profile asks of congestion control, by parameter."""
         return {"enabled": True}

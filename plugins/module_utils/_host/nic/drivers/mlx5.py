@@ -12,6 +12,8 @@ from ..names import CABLE_LENGTH, DCQCN, DSCP, ETS, FLOW_CONTROL, MTU, PER_PRIOR
 from .base import Congestion, Driver
 
 if TYPE_CHECKING:
+    from collections.abc import Mapping
+
     from ...._profile import Profile
     from .base import Device
 
@@ -80,6 +82,11 @@ class Mlx5(Driver):
     }
     roce_cmode = "driverinit"
     takes_mstflint = True
+
+    def is_factory_scheduler(self, ets: Mapping[str, Any]) -> bool:
+        """The driver starts every class as `vendor`, with priorities 0 and 1 swapped."""
+        untouched = ets["prio_tc"] in ([1, 0, 2, 3, 4, 5, 6, 7], list(range(8)), [0] * 8)
+        return untouched and {ets["tsa"][number] for number in ets["prio_tc"]} == {"vendor"}
 
     def congestion_wishes(self, profile: Profile) -> dict[str, Any]:
         sides = {side: {"include": [profile.priority]} for side in PER_PRIORITY}
