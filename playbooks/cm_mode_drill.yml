@@ -1,4 +1,7 @@
 ---
+- name: Refuse to run in part
+  ansible.builtin.import_playbook: plays/require_whole_run.yml
+
 - name: Check the inventory
   ansible.builtin.import_playbook: plays/require_nodes.yml
   vars:
@@ -7,6 +10,8 @@
 - name: Choose the pair and check the gates
   hosts: roce_hosts
   gather_facts: false
+  strategy: ansible.builtin.linear
+  any_errors_fatal: false
   tasks:
     - name: Choose the pair
       rdmaops.fabric.roce_drill:
@@ -31,6 +36,8 @@
 - name: Show what the RDMA-CM default mode does
   hosts: __roce_drill_client
   gather_facts: false
+  strategy: ansible.builtin.linear
+  any_errors_fatal: false
   tasks:
     - name: Try the v2 index, its v1 twin and RDMA-CM
       ansible.builtin.include_role: &traffic

@@ -3,6 +3,8 @@
 - name: Check that the inventory has nodes to work on
   hosts: all:localhost
   gather_facts: false
+  strategy: ansible.builtin.linear
+  any_errors_fatal: false
   tasks:
     - name: Fail if none is in reach
       ansible.builtin.fail:
