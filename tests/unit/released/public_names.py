@@ -66,6 +66,9 @@ def _roles():
             if (role / f"tasks/{entry}.yml").exists():
                 yield f"role {role.name} {entry}"
                 yield from _options(f"role {role.name} {entry} variable ", spec.get("options"))
+                # A secret is described and not validated, since Ansible's errors would quote it.
+                secrets = re.findall(r"takes the secret C\((\w+)\)", str(spec.get("description")))
+                yield from (f"role {role.name} {entry} variable {name}" for name in secrets)
     manual = "".join(path.read_text() for path in ROOT.glob("docs/*.md"))
     for entry in re.findall(r"tasks_from: (\w+)", manual):
         yield from (f"role {path.parents[1].name} {entry}" for path in ROOT.glob(f"roles/*/tasks/{entry}.yml"))
