@@ -80,7 +80,6 @@ MENDED = [
     ("switch-mtu", leaf(**port("swp1", mtu=1500)), {}, JUMBO),
     ("link-mtu", leaf(**port("swp1", mtu=8000)), {}, JUMBO),
     ("rdma-mtu", small_hosts, {}, JUMBO),
-    ("link-pfc", host(pfc=[3, 4]), {}, {}),
 ]
 
 
@@ -104,7 +103,24 @@ def test_a_window_aligns_ends_that_had_different_profiles(fabric):
 
 def test_every_switch_mtu_and_link_rule_that_names_the_window_is_tried():
     rules = [rule for section in ("Switches", "MTU", "Agreement") for rule in SECTIONS[section]]
-    assert {rule.name for rule in rules if "window" in rule.fix} == {"link-priority", *(case[0] for case in MENDED)}
+    tried = {"link-priority", "link-pfc", *(case[0] for case in MENDED)}
+    assert {rule.name for rule in rules if "window" in rule.fix} == tried
+
+
+def test_a_nics_further_pfc_priority_outlasts_a_window_and_is_mended_by_the_settings(fabric):
+    host(pfc=[3, 4])(fabric)
+    window(fabric, {})
+    fix = finding(fabric, "link-pfc", {})["fix"]
+    assert "window" not in fix and "`roce_host_settings`" in fix
+    run(
+        fabric.host("host1"),
+        "roce_host_profile",
+        devices=["all"],
+        profile={},
+        settings={"qos": {"pfc": [3]}},
+        **CONSENT,
+    )
+    assert is_gone(fabric, "link-pfc", {})
 
 
 # The rule, the fault, the profile, and the roce_switch_settings that mend it.

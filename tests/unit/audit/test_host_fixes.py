@@ -6,6 +6,7 @@ from ansible_collections.rdmaops.fabric.plugins.plugin_utils.audit.rules import 
 from ansible_collections.rdmaops.fabric.plugins.plugin_utils.audit.run import audit
 from lab.sim.host import SimHost
 from tests.support.snapshots import CONSENT, configure, node_file, run
+from tests.unit.audit.editing import audited, put
 from tests.unit.nic.support import DRIVERS, ETS, by_hand, stack
 
 MLX5 = ("mlx5", "mlx5_ofed")
@@ -151,3 +152,10 @@ def test_only_a_right_forced_class_makes_up_for_a_wrong_tos(make_host, forced, m
         (finding,) = findings(host, rule)
         assert ("makes up for" in finding["summary"], "wrong too" in finding["summary"]) == (makes_up, not makes_up)
     assert bool(findings(host, "forced-tos")) != makes_up
+
+
+@pytest.mark.parametrize(("priorities", "by_window"), [([3, 4], False), ([3, 6], True)])
+def test_pfc_that_only_the_nic_has_names_the_window_unless_the_profile_keeps_it(nodes, priorities, by_window):
+    result = audited(nodes, put("nic flow_control pfc", priorities))
+    (finding,) = result["findings"]
+    assert (finding["rule"], "window" in finding["fix"]) == ("nic-pfc" if by_window else "link-pfc", by_window)

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from typing import Any
 
+from ....module_utils._host.nic.judgement import pfc_fault
 from ....module_utils._profile import Profile
 from ....module_utils._switch.dialect import Aspect
 from ..fabric import Fabric
@@ -47,7 +48,10 @@ def _paused(end: End) -> tuple[int, ...] | None:
 
 
 def _kept_beside_roce(end: End) -> set[int]:
-    """The other priorities with PFC that a window leaves. On a NIC it leaves none."""
+    """The other priorities with PFC that a window leaves."""
+    if end.nic:
+        found, profile = end.nic.qos.pfc or (), end.nic.profile
+        return set(found) - {profile.priority} if profile.lossless and not pfc_fault(found, profile) else set()
     if not end.switch:
         return set()
     after = end.switch.after_window
