@@ -10,17 +10,25 @@ from typing import Any, NamedTuple
 
 from ..audit.rule import ERROR, INFO, PASS, UNKNOWN, WARNING
 from .text import Document, grouped, rank, value_text
-from .verdict import is_rollback
+from .verdict import gate_status, is_rollback, stops_run
 
 _STATES = {
     "rollback_incomplete": ERROR,
     "unreachable": ERROR,
     "open": WARNING,
     "rolled_back": WARNING,
+    "unknown": UNKNOWN,
     "confirmed": PASS,
     "unchanged": PASS,
     "planned": INFO,
     "excluded": "skipped",
+}
+_UNSETTLED = ("unreachable", "rollback_incomplete", "open", "unknown")
+# What a node's state means when the change should have been undone.
+_NOT_UNDONE = {
+    "open": "it still has the change",
+    "confirmed": "it keeps the change",
+    "unknown": "it may still have the change",
 }
 _FILES = ("file", "symlink", "directory")
 _LONGEST_EDIT = 240
@@ -35,6 +43,15 @@ class NodeGroup:
     writes: int
     details: list[str]
     restores_at: str | None
+    # What to say on the first screen, if these nodes need the operator.
+    attention: str | None
+
+
+class GateRow(NamedTuple):
+    name: str
+    status: str
+    stops: bool
+    detail: str
 
 
 class Write(NamedTuple):
@@ -67,7 +84,10 @@ def node_groups(window: Document) -> list[NodeGroup]:
     for names in grouped(nodes, fate):
         state, kind, has_detail, restores_at = fate(names[0])
         status = _STATES.get(state, UNKNOWN)
-        if state in ("confirmed", "rolled_back") and is_rollback(window):
+        attention = state.replace("_", " ") if state in _UNSETTLED else None
+        if state in _NOT_UNDONE and window["outcome"] == "rollback_incomplete":
+            status, attention = UNKNOWN if state == "unknown" else ERROR, f"{state}, so {_NOT_UNDONE[state]}"
+        elif state in ("confirmed", "rolled_back") and is_rollback(window):
             status = PASS if state == "rolled_back" else WARNING
         elif state == "unchanged" and has_detail:
             status = ERROR
@@ -75,8 +95,18 @@ def node_groups(window: Document) -> list[NodeGroup]:
             status = "skipped"
         details = [_naming(name, nodes[name]["detail"]) for name in names if has_detail]
         writes = sum(len(nodes[name].get("plan", ())) for name in names)
-        groups.append(NodeGroup(state, status, kind or "", names, writes, details, restores_at))
-    return sorted(groups, key=lambda group: (rank(group.status), not group.details))
+        groups.append(NodeGroup(state, status, kind or "", names, writes, details, restores_at, attention))
+    return sorted(
+        groups, key=lambda group: (group.status != ERROR and not group.attention, rank(group.status), not group.details)
+    )
+
+
+def gate_rows(window: Document) -> list[GateRow]:
+    """Those that stop the run first, then the unknown ones."""
+    rows = [
+        GateRow(gate["gate"], gate_status(gate), stops_run(gate), gate["detail"]) for gate in window.get("gates", ())
+    ]
+    return sorted(rows, key=lambda row: (not row.stops, rank(row.status)))
 
 
 def _naming(name: str, detail: str) -> str:

@@ -1,4 +1,7 @@
-"""junit.xml. What could not be checked is an <error>, since CI servers count a skipped test as a success."""
+"""junit.xml. What could not be checked is an <error>, since CI servers count a skipped test as a success.
+
+The exception is an unknown gate that lets the run go on.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +14,7 @@ from ..audit.names import fold
 from ..audit.rule import ERROR, INFO, PASS, UNKNOWN, WARNING
 from .change import node_groups
 from .text import Document, clip, one_line, printable, value_text
-from .verdict import NOTHING_READ, change_verdict, is_rollback, status_of
+from .verdict import NOTHING_READ, change_verdict, gate_status, is_rollback, status_of, stops_run
 
 _ELEMENTS = {
     PASS: None,
@@ -94,7 +97,10 @@ def _change_cases(window: Document) -> Iterator[Case]:
     verdict = change_verdict(window)
     yield Case("outcome", "outcome", verdict.status, verdict.title, "\n".join(window["reasons"]))
     for gate in window.get("gates", ()):
-        yield Case("gates", gate["gate"], PASS if gate["passed"] else ERROR, gate["detail"])
+        if gate_status(gate) == UNKNOWN and not stops_run(gate):
+            yield Case("gates", gate["gate"], "skipped", f"unknown: {gate['detail']}")
+        else:
+            yield Case("gates", gate["gate"], gate_status(gate), gate["detail"])
     for group in node_groups(window):
         yield Case("nodes", fold(group.nodes), group.status, group.state, "\n".join(group.details))
 

@@ -59,6 +59,7 @@ def report_html(
     context: dict[str, Any] = {
         "verdict": page_verdict(result, window),
         "result": result,
+        "gates": change.gate_rows(window) if window else [],
         "window": window,
         "is_rollback": window and is_rollback(window),
         "statement": window.get("proof", {}).get("statement", "").removeprefix("Proof: ") if window else "",

@@ -79,12 +79,23 @@ def is_rollback(window: Document) -> bool:
     return "proof" not in window
 
 
+def gate_status(gate: Document) -> str:
+    """Files of release 1.0 have no `status`."""
+    if gate["passed"] is None or gate.get("status") == "unknown":
+        return UNKNOWN
+    return PASS if gate["passed"] else ERROR
+
+
+def stops_run(gate: Document) -> bool:
+    return gate["passed"] is False
+
+
 def change_verdict(window: Document) -> Verdict:
     """Of the change alone, whatever the audit says of the fabric."""
     outcome = window["outcome"]
     outcomes = _ROLLBACK_OUTCOMES if is_rollback(window) else _OUTCOMES
     status, words = outcomes.get(outcome, (UNKNOWN, f"ended as {outcome}"))
-    if outcome == "planned" and not all(gate["passed"] for gate in window.get("gates", ())):
+    if outcome == "planned" and any(map(stops_run, window.get("gates", ()))):
         status, words = WARNING, "was only rehearsed; a real run would be refused"
     elif status == PASS and outcome != "unchanged" and window["reasons"]:
         status, words = WARNING, f"{words}, but not everything went well"
@@ -94,13 +105,16 @@ def change_verdict(window: Document) -> Verdict:
 
 
 def page_verdict(result: Document, window: Document | None) -> Verdict:
-    """A change that went well must not turn the page green while the fabric has errors or unread parts."""
+    """A change that went well must not turn the page green while anything is faulty or unknown."""
     audit = audit_verdict(result)
     if window is None:
         return audit
     change = change_verdict(window)
     if change.status == PASS and audit.status == ERROR:
         return Verdict(WARNING, f"{change.title}, but the fabric has faults")
+    unjudged = sum(gate_status(gate) == UNKNOWN for gate in window.get("gates", ()))
+    if change.status in (PASS, INFO) and unjudged:
+        return Verdict(UNKNOWN, f"{change.title}, but {counted(unjudged, 'gate')} could not be judged")
     if change.status == PASS and audit.status == UNKNOWN:
         return Verdict(UNKNOWN, f"{change.title}, but the audit could not check everything")
     return change
