@@ -52,6 +52,8 @@ class Dialect(Protocol):
     title: str
     # The module that sets single values.
     qos_module: str
+    # What to type so that the next boot loads the running configuration.
+    save_command: str
 
     def project(self, snapshot: Mapping[str, Any], plan: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
         """The snapshot as it would be after the plan."""

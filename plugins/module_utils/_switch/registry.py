@@ -5,6 +5,7 @@ A system's code is imported only when its dialect is asked for, so that this tab
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Callable
@@ -51,6 +52,8 @@ SYSTEMS: dict[str, SwitchSystem] = {
     ),
 }
 DEFAULT_SYSTEM = "nvue"
+# How switches name their ports, those that the collection does not drive included.
+SWITCH_PORT = re.compile(r"swp|Ethernet|Eth[0-9]|[a-z]{2}-[0-9]+/")
 
 
 def dialect_of(snapshot: Mapping[str, Any]) -> Dialect:

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import fnmatch
 import glob
-import re
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ...module_utils._switch.registry import SWITCH_PORT
 from .model import MALFORMED, Host, Nic, Node, Switch
 from .qos import Facts, Tables
 
 LLDP, DECLARED = "lldp", "declared"
 _MASK = "********"
-_SWITCH_PORT = re.compile(r"swp|Ethernet|Eth[0-9]|[a-z]{2}-[0-9]+/")
 _Place = tuple[str, str]
 
 
@@ -213,7 +212,7 @@ class Topology:
         tiers = {name: 0 for name, node in self._nodes.items() if "switch" not in node.kinds}
         for name in self.of_node.keys() - self._nodes.keys():
             ends = [link.ends_from(name) for link in self.of_node[name]]
-            if not any(far.node in self._hosts or _SWITCH_PORT.match(near.port) for near, far in ends):
+            if not any(far.node in self._hosts or SWITCH_PORT.match(near.port) for near, far in ends):
                 tiers[name] = 0
         queue = deque(tiers)
         while queue:

@@ -215,3 +215,9 @@ def test_a_snapshot_without_a_system_is_nvue(fabric):
 def test_a_snapshot_of_an_unknown_system_is_not_judged(nodes):
     result = audited(nodes, put("switch system", "other"))
     assert result["verdict"] == "unknown" and "'other'; upgrade the collection" in result["findings"][0]["summary"]
+
+
+def test_the_command_that_saves_a_switch_comes_from_its_dialect(nodes):
+    unsaved = put("switch startup differences", [{"target": "qos/roce/mode", "running": "lossless", "startup": None}])
+    (found,) = audited(nodes, unsaved)["findings"]
+    assert found["rule"] == "switch-boot-differs" and "`nv config save`" in found["fix"]

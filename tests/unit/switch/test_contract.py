@@ -80,4 +80,4 @@ def test_a_snapshot_fills_the_read_model_and_every_aspect_has_a_key(bench):
     assert any(port["type"] == model.PHYSICAL for port in snapshot["ports"].values())
     dialect = bench.system.dialect()
     assert len({dialect.locate(aspect, tables, 3).key for aspect in Aspect}) == len(Aspect)
-    assert dialect.locate(Aspect.TRUST, tables, value="both").command
+    assert dialect.locate(Aspect.TRUST, tables, value="both").command and dialect.save_command

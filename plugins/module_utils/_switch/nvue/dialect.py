@@ -54,6 +54,7 @@ _ADVICE = {
 class NvueDialect:
     title = "NVUE"
     qos_module = "nvue_qos"
+    save_command = "nv config save"
 
     def project(self, snapshot: Mapping[str, Any], plan: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
         return planned_snapshot(snapshot, plan)

@@ -110,7 +110,7 @@ def firmware_pending(nic: Nic) -> Iterator[Hit]:
     WARNING,
     SWITCH,
     "A switch will boot with other settings",
-    "Run `nv config save` if the running configuration is right.",
+    "Save the running configuration if it is right.",
     setting="startup",
 )
 def switch_boot_differs(switch: Switch) -> Iterator[Hit]:
@@ -123,4 +123,6 @@ def switch_boot_differs(switch: Switch) -> Iterator[Hit]:
         )
     elif differences := switch.part("startup")["differences"]:
         summary = "The running QoS configuration differs from the one that the next boot loads"
-        yield Hit(summary, {"differences": differences[:20]}, detail=str(differences[0]["target"]), severity=severity)
+        fix = f"Run `{switch.dialect.save_command}` if the running configuration is right."
+        detail = str(differences[0]["target"])
+        yield Hit(summary, {"differences": differences[:20]}, detail=detail, fix=fix, severity=severity)
