@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: opensm_node
-short_description: One step of the opensm role on one host
+short_description: "Internal: one step of the opensm role on one host"
 description:
   - Internal to the role C(rdmaops.fabric.opensm). It runs the modules that the step needs, if it is due on this host.
   - It records a failure instead of failing, so that the host stays in the play for its rollback.

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: opensm_rollout
-short_description: One step of the opensm role for all hosts
+short_description: "Internal: one step of the opensm role for all hosts"
 description:
   - Internal to the role C(rdmaops.fabric.opensm). It runs once, on the controller, and decides from what
     M(rdmaops.fabric.opensm_node) has recorded.

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: roce_window
-short_description: The controller's steps of the change_window, rollback and status playbooks
+short_description: "Internal: the controller's steps of the change_window, rollback and status playbooks"
 description:
   - Internal to those playbooks, which call it once per step. It plans, admits batches, judges the proof and reports.
   - It touches no node.
