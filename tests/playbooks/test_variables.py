@@ -215,3 +215,28 @@ def test_verify_and_the_drill_take_a_host_name_with_a_colon(fabric):
 
     run = fabric.playbook("cm_mode_drill", roce_proof="traffic", roce_drill_pair=",".join(pair), **open_window())
     assert "dc1:gpu02: ib_write_bw is not installed" in run.stdout and "nothing was changed" in run.stdout, run.stdout
+
+
+def test_audit_and_preflight_take_a_host_name_with_a_colon(fabric):
+    inventory = json.loads(fabric.inventory.read_text())
+    hosts = inventory["all"]["children"]["roce_hosts"]["hosts"]
+    hosts["dc1:gpu02"] = hosts.pop("host2")
+    fabric.inventory.write_text(json.dumps(inventory))
+
+    for playbook, folder in (("audit", "audit/snapshots"), ("preflight", "before")):
+        run = fabric.playbook(playbook, roce_change_id="CHG1", roce_audit_fail_on="never")
+        assert run.returncode == 0, run.stdout
+        saved = [json.loads(path.read_text()) for path in (fabric.directory / "evidence/CHG1" / folder).iterdir()]
+        assert sorted(node["node"] for node in saved if node.get("host")) == ["dc1:gpu02", "host1"]
+
+
+@pytest.mark.parametrize("playbook", ["audit", "verify"])
+def test_a_wrappers_variables_outrank_the_inventory_on_every_host(tmp_path, playbook):
+    fabric = healthy_fabric(tmp_path)
+    write(fabric, "host_vars/host2.yml", {"roce_profile_overrides": {"priority": 5}, "roce_devices": ["absent0"]})
+    own = {"roce_profile_overrides": {}, "roce_devices": ["all"]}
+    wrapper = write(fabric, "wrapper.yml", [{"import_playbook": f"rdmaops.fabric.{playbook}", "vars": own}])
+
+    run = fabric.playbook(wrapper, roce_audit_fail_on="unknown")
+    assert run.returncode == 0, run.stdout
+    assert fabric.playbook(playbook, roce_audit_fail_on="unknown").returncode == 2
