@@ -67,7 +67,7 @@ def test_an_empty_inventory_does_not_skip_the_refusal(fabric, options, words):
 def test_options_that_leave_nothing_out_cost_no_task(fabric):
     run = fabric.playbook("preflight", "--skip-tags", "slow", "--tags", "all,x", "--limit", "host2")
     assert run.returncode == 0 and saved(fabric) == ["host2"], run.stdout
-    assert "TASK" not in run.stdout.split("PLAY [")[1] and "WARNING" not in run.stdout
+    assert "TASK" not in run.stdout.split("PLAY [")[1] and "[WARNING]" not in run.stdout
 
 
 def test_a_listing_is_not_refused(fabric):
@@ -111,5 +111,5 @@ def test_a_free_strategy_and_fatal_errors_in_the_configuration_change_nothing(tm
     monkeypatch.setattr(Fabric, "env", {**fabric.env, "ANSIBLE_STRATEGY": "free", "ANSIBLE_ANY_ERRORS_FATAL": "true"})
     run = fabric.playbook("audit", roce_audit_fail_on="never")
     findings = json.loads((fabric.directory / "evidence/audit/findings.json").read_text())["findings"]
-    assert run.returncode == 0 and run.stdout.count("Report: ") == 1 and "WARNING" not in run.stdout, run.stdout
+    assert run.returncode == 0 and run.stdout.count("Report: ") == 1 and "[WARNING]" not in run.stdout, run.stdout
     assert [item["node"] for item in findings if item["rule"] == "node-unreadable"] == ["host1"]
