@@ -26,6 +26,15 @@ options:
     description: Consent to the writes that the plan marks as irreversible.
     type: bool
     default: false
+  allow_incomplete_rollback:
+    description: Take a new change although the node's latest one is V(rollback_incomplete).
+    type: bool
+    default: false
+  claim:
+    description:
+      - Set by the change window, to name its run in C(run) and the change's nodes in C(members).
+      - The node then refuses if another run holds the change, unless C(replaces) lists that run.
+    type: dict
   journal_dir:
     description: Where the journal is kept. On a node, the default is C(/var/lib/rdmaops).
     type: path
@@ -59,6 +68,11 @@ options:
     description: Succeed, changing nothing, on a node that has no journal for O(change_id).
     type: bool
     default: false
+  claim:
+    description:
+      - Set by the change window, to name its run in C(run) and the change's nodes in C(members).
+      - The node then refuses if another run holds the change, unless C(replaces) lists that run.
+    type: dict
   journal_dir:
     description: Where the journal is kept. On a node, the default is C(/var/lib/rdmaops).
     type: path
@@ -89,6 +103,15 @@ options:
       - With O(state=open), how long from now the change may stay unconfirmed.
       - Seconds, or a number with V(s), V(m) or V(h); 24 hours at most.
     type: raw
+  allow_incomplete_rollback:
+    description: Take a new change although the node's latest one is V(rollback_incomplete).
+    type: bool
+    default: false
+  claim:
+    description:
+      - Set by the change window, to name its run in C(run) and the change's nodes in C(members).
+      - The node then refuses if another run holds the change, unless C(replaces) lists that run.
+    type: dict
   journal_dir:
     description: Where the journal is kept. On a node, the default is C(/var/lib/rdmaops).
     type: path

@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from typing import Any, Callable, NoReturn
 
 from .._errors import FabricError, Refused, Unsupported, describe
+from .claim import Claim, claim_of, refuse_other_run
 from .journal import CONFIRMED, OPEN, ROLLBACK_INCOMPLETE, Journal, event, timestamp
-from .lifecycle import arm, expired, release, state_of, writable_journal
+from .lifecycle import arm, expired, incomplete_change, release, state_of, writable_journal
 from .node import Node
 from .plan import Plan, Step, as_diff, make_plan, missing_consent
 from .setting import Key, Want
@@ -24,6 +25,9 @@ class Options:
     allow_disruption: bool = False
     allow_irreversible: bool = False
     check_mode: bool = False
+    allow_incomplete_rollback: bool = False
+    # With a claim, the change must have been opened by that run.
+    claim: Claim | None = None
 
 
 @dataclass
@@ -34,6 +38,10 @@ class Applied:
     warnings: list[str] = field(default_factory=list)
     change_state: str | None = None
     open_change: str | None = None
+    incomplete_change: str | None = None
+    claim: Claim | None = None
+    # How many old values the change's journal holds, from this call and earlier ones.
+    recorded_values: int = 0
 
     def as_result(self) -> dict[str, Any]:
         return {
@@ -41,6 +49,9 @@ class Applied:
             "change_id": self.change_id,
             "change_state": self.change_state,
             "open_change": self.open_change,
+            "incomplete_change": self.incomplete_change,
+            "claim": self.claim,
+            "recorded_values": self.recorded_values,
             "plan": [step.as_dict() for step in self.steps],
             "rollback": self.records,
             "diff": as_diff(self.steps),
@@ -66,7 +77,11 @@ def apply_change(
     """
     applied = _apply(node, wants, options, review, verify)
     if applied.change_id:
-        states = {journal.change_id: state_of(node, journal) for journal in node.store.journals()}
+        journals = node.store.journals()
+        states = {journal.change_id: state_of(node, journal) for journal in journals}
+        applied.incomplete_change = incomplete_change(journals)
+        own = next((journal for journal in journals if journal.change_id == applied.change_id), None)
+        applied.claim, applied.recorded_values = claim_of(own), len(own.entries) if own else 0
         applied.change_state = states.get(applied.change_id)
         applied.open_change = next((change_id for change_id, state in states.items() if state == OPEN), None)
     return applied
@@ -112,7 +127,11 @@ def _admit(
 ) -> tuple[Journal | None, list[str]]:
     if not plan.steps:
         return None, []
-    journal = writable_journal(node, options.change_id)
+    journal = writable_journal(node, options.change_id, options.allow_incomplete_rollback)
+    refuse_other_run(journal, options.claim)
+    if options.claim and journal is None:
+        # A new journal would hide that the old values of earlier writes are lost.
+        raise Refused(f"the journal of change {options.change_id} is gone from {node.store.directory}; look for it")
     if review:
         review(plan)
     lacking = missing_consent(plan.steps, options.allow_disruption, options.allow_irreversible)

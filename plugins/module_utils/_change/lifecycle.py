@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Sequence
 from typing import Any
 
 from .._errors import FabricError, Refused
-from .journal import CONFIRMED, OPEN, ROLLED_BACK, Journal, event, timestamp
+from .claim import Claim, claim_of, record_claim, refuse_other_run
+from .journal import CONFIRMED, OPEN, ROLLBACK_INCOMPLETE, ROLLED_BACK, Journal, event, timestamp
 from .node import Node
 
 
@@ -49,10 +51,15 @@ def require_journal(node: Node, change_id: str) -> Journal:
     return journal
 
 
-def writable_journal(node: Node, change_id: str | None) -> Journal | None:
+def incomplete_change(journals: Sequence[Journal]) -> str | None:
+    """The latest change, if it is not fully rolled back. A new one would take its leftovers for the old values."""
+    return journals[-1].change_id if journals and journals[-1].state == ROLLBACK_INCOMPLETE else None
+
+
+def writable_journal(node: Node, change_id: str | None, allow_incomplete_rollback: bool = False) -> Journal | None:
     """The change's journal, if it has one yet. Raises if the node cannot take writes under this id."""
-    own = None
-    for journal in node.store.journals():
+    own, journals = None, node.store.journals()
+    for journal in journals:
         state = state_of(node, journal)
         if journal.change_id == change_id:
             own = journal
@@ -62,6 +69,11 @@ def writable_journal(node: Node, change_id: str | None) -> Journal | None:
                 raise Refused(f"change {change_id} has expired; roll it back, then use a new change id")
         elif state == OPEN:
             raise Refused(f"change {journal.change_id} is still open here; confirm it or roll it back first")
+    incomplete = incomplete_change(journals)
+    if incomplete and not allow_incomplete_rollback:
+        raise Refused(
+            f"change {incomplete} is not fully rolled back here; repeat its rollback, or set allow_incomplete_rollback"
+        )
     return own
 
 
@@ -81,24 +93,35 @@ def arm(node: Node, journal: Journal, seconds: int | None, guarded: bool = True)
         journal.append(*events)
 
 
-def open_change(node: Node, change_id: str, confirm_timeout: int | None, check_mode: bool = False) -> bool:
-    """Claim the node for a change. Gives whether the change is new here."""
-    if check_mode:
-        return writable_journal(node, change_id) is None
-    with node.store.lock():
-        existing = writable_journal(node, change_id)
-        journal = existing or node.store.create(change_id, node.name)
-        if confirm_timeout:
-            arm(node, journal, confirm_timeout, guarded=bool(journal.held))
+def open_change(
+    node: Node,
+    change_id: str,
+    confirm_timeout: int | None,
+    check_mode: bool = False,
+    claim: Claim | None = None,
+    allow_incomplete_rollback: bool = False,
+) -> bool:
+    """Reserve the node for a change. Gives whether the change is new here."""
+    with contextlib.nullcontext() if check_mode else node.store.lock():
+        existing = writable_journal(node, change_id, allow_incomplete_rollback)
+        refuse_other_run(existing, claim)
+        if not check_mode:
+            journal = existing or node.store.create(change_id, node.name)
+            record_claim(journal, claim)
+            if confirm_timeout:
+                arm(node, journal, confirm_timeout, guarded=bool(journal.held))
         return existing is None
 
 
-def confirm_change(node: Node, change_id: str, check_mode: bool = False) -> bool:
+def confirm_change(node: Node, change_id: str, check_mode: bool = False, claim: Claim | None = None) -> bool:
     """Make a change stay. Gives whether it was still open."""
     require_journal(node, change_id)
     with contextlib.nullcontext() if check_mode else node.store.lock():
         journal = require_journal(node, change_id)
+        refuse_other_run(journal, claim)
         if journal.state == CONFIRMED:
+            if not check_mode:
+                record_claim(journal, claim)
             return False
         if journal.state != OPEN:
             raise Refused(f"change {change_id} is {journal.state} and cannot be confirmed; run it under a new id")
@@ -108,6 +131,7 @@ def confirm_change(node: Node, change_id: str, check_mode: bool = False) -> bool
         if unfinished:
             raise Refused(f"the write of {unfinished[0]} never finished; run change {change_id} again or roll it back")
         if not check_mode:
+            record_claim(journal, claim)
             node.guard.confirm(journal)
             journal.append(event("state", state=CONFIRMED, by="operator"))
             release(node, journal)
@@ -132,6 +156,7 @@ def summary(node: Node, journal: Journal) -> dict[str, Any]:
         "expires_at": None if left is None else timestamp(node.system.now() + left),
         "seconds_left": None if left is None else max(0, round(left)),
         "damaged_lines": journal.damaged_lines,
+        "claim": claim_of(journal),
         "records": [
             {**entry.as_record(journal.node, journal.change_id), "restored": entry.restored}
             for entry in journal.entries

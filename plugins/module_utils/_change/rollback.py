@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .._errors import FabricError, InvalidInput, Refused, Unsupported, describe
+from .claim import Claim, claim_of, refuse_other_run
 from .journal import FORMAT, OPEN, ROLLBACK_INCOMPLETE, ROLLED_BACK, Entry, Journal, event
 from .lifecycle import expired, rebooted_since, release, require_journal
 from .node import Node
@@ -33,6 +34,7 @@ class UndoOptions:
     check_mode: bool = False
     # Who asks: operator, timer or boot.
     by: str = "operator"
+    claim: Claim | None = None
 
 
 @dataclass
@@ -44,6 +46,7 @@ class Undone:
     problems: list[str] = field(default_factory=list)
     state: str | None = None
     was_confirmed: bool = False
+    claim: Claim | None = None
 
     @property
     def complete(self) -> bool:
@@ -59,6 +62,7 @@ class Undone:
             "outcome": outcome,
             "state": self.state,
             "was_confirmed": self.was_confirmed,
+            "claim": self.claim,
             "plan": [step.as_dict() for step in self.steps],
             "records": self.results,
             "diff": as_diff(self.steps),
@@ -79,6 +83,7 @@ def rollback_change(node: Node, change_id: str, options: UndoOptions) -> Undone:
 
 def rollback_journal(node: Node, journal: Journal, options: UndoOptions) -> Undone:
     """The caller holds the lock."""
+    refuse_other_run(journal, options.claim)
     _refuse_if_held(node, journal, [entry.key for entry in journal.held])
     undone = Undone()
     _Undo(node, journal.change_id, journal, options, undone).run(journal.entries)
@@ -280,3 +285,4 @@ class _Undo:
             else:
                 release(self.node, journal)
         undone.state, undone.was_confirmed = journal.state, journal.was_confirmed
+        undone.claim = claim_of(journal)
