@@ -1,26 +1,30 @@
 ---
+- name: Check the options
+  ansible.builtin.import_playbook: plays/require_whole_run.yml
+
 - name: Read the journals
   hosts: "{{ query('rdmaops.fabric.roce_stage', 'everything') }}"
   gather_facts: false
-  timeout: "{{ roce_task_timeout | default(900, true) }}"
+  strategy: ansible.builtin.linear
+  any_errors_fatal: false
   tasks:
     - name: Begin the run
       rdmaops.fabric.roce_window:
-        step: begin_rollback
+        step: begin
+        purpose: rollback
       run_once: true
-      register: __roce_run
+      timeout: 0
 
-    # One node's trouble must not keep the others from being rolled back; the report fails for it.
-    - name: See what the node would restore
-      rdmaops.fabric.roce_node:
-        step: survey
-      ignore_errors: true
-      register: __roce_survey
+    - name: Carry out the first orders
+      ansible.builtin.import_role:
+        name: rdmaops.fabric.roce_window
 
-    - name: Plan the rollback
-      rdmaops.fabric.roce_window:
-        step: plan_rollback
-      run_once: true
+# Each phase that has work for nodes takes the next of these plays. plugin_utils/window/procedures.py has the phases.
+- name: First phase
+  ansible.builtin.import_playbook: plays/phase.yml
 
-- name: Roll back, audit and report
-  ansible.builtin.import_playbook: plays/undo_and_report.yml
+- name: Second phase
+  ansible.builtin.import_playbook: plays/phase.yml
+
+- name: Report
+  ansible.builtin.import_playbook: plays/report.yml

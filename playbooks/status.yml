@@ -1,19 +1,23 @@
 ---
+- name: Check the options
+  ansible.builtin.import_playbook: plays/require_whole_run.yml
+
 - name: Read the journals
   hosts: "{{ query('rdmaops.fabric.roce_stage', 'everything') }}"
   gather_facts: false
-  ignore_errors: true
-  timeout: "{{ roce_task_timeout | default(900, true) }}"
+  strategy: ansible.builtin.linear
+  any_errors_fatal: false
   tasks:
-    - name: Look up the change
-      rdmaops.fabric.roce_node:
-        step: status
+    - name: Begin the run
+      rdmaops.fabric.roce_window:
+        step: begin
+        purpose: status
+      run_once: true
+      timeout: 0
+
+    - name: Carry out the first orders
+      ansible.builtin.import_role:
+        name: rdmaops.fabric.roce_window
 
 - name: Report
-  hosts: "{{ query('rdmaops.fabric.roce_stage', 'everything') + ['all', 'localhost'] }}"
-  gather_facts: false
-  tasks:
-    - name: List each node's state
-      ansible.builtin.import_tasks: tasks/conclude.yml
-      vars:
-        __roce_last_step: status
+  ansible.builtin.import_playbook: plays/report.yml

@@ -1,4 +1,7 @@
 ---
+- name: Check the options
+  ansible.builtin.import_playbook: plays/require_whole_run.yml
+
 - name: Check the inventory
   ansible.builtin.import_playbook: plays/require_nodes.yml
   vars:
@@ -7,19 +10,11 @@
 - name: Configure the InfiniBand subnet managers
   hosts: ib_subnet_managers
   gather_facts: false
+  strategy: ansible.builtin.linear
   tasks:
-    - name: Check the gates
-      ansible.builtin.import_role:
-        name: rdmaops.fabric.roce_gates
-        rolespec_validate: false
-      vars:
-        # The opensm role enforces them, so that a refusal is reported like any other end.
-        roce_gates_enforce: false
-
-    - name: Apply, verify, and confirm or roll back
+    - name: Check the gates, apply, verify, and confirm or roll back
       ansible.builtin.import_role:
         name: rdmaops.fabric.opensm
         rolespec_validate: false
       vars:
-        opensm_managers: "{{ groups['ib_subnet_managers'] }}"
-        opensm_gates: "{{ roce_gates_result.gates }}"
+        __roce_gated: true

@@ -108,7 +108,7 @@ class ActionModule(FabricAction):
 
     def _live(self) -> tuple[dict[str, NodeFile], list[str]]:
         """Also gives the faults in the inventory that kept a node from being read."""
-        nodes = load_nodes(self._staging) if self._staging.is_dir() else {}
+        nodes: dict[str, Any] = load_nodes(self._staging) if self._staging.is_dir() else {}
         refusals = []
         for name, kinds in sorted(self._expected().items()):
             if name not in nodes:

@@ -9,9 +9,8 @@ from typing import Any, ClassVar
 from ..module_utils._errors import Refused
 from ..plugin_utils.action import FabricAction, say
 from ..plugin_utils.evidence import change_dir
-from ..plugin_utils.inventory import GROUPS, SWITCH, uses_rest
+from ..plugin_utils.inventory import excluded_nodes
 from ..plugin_utils.window import gates
-from ..plugin_utils.window.clock import read_clock
 
 
 class ActionModule(FabricAction):
@@ -23,24 +22,13 @@ class ActionModule(FabricAction):
     }
 
     def act(self, args: dict[str, Any]) -> dict[str, Any]:
-        variables = self.variables
-        excluded = gates.excluded_nodes(variables, self.members("all"))
+        variables = self.run_variables()
+        excluded = excluded_nodes(variables, self.members("all"))
         nodes = [node for node in args["nodes"] or self.task_vars["ansible_play_hosts_all"] if node not in excluded]
-        groups = [group for group in self.task_vars["groups"] if group.lower() == "production"]
-        production = {node for group in groups for node in self.members(group)}
-        checked = [
-            gates.window_gate(read_clock(variables), time.time()),
-            gates.console_gate(variables),
-            gates.production_gate(
-                {node: self.variables_of(node) for node in nodes if node in production}, not args["never_production"]
-            ),
-        ]
+        groups = self.task_vars["groups"]
+        checked = gates.entry_gates(nodes, variables, self.variables_of, groups, time.time(), args["never_production"])
         if args["preflight"]:
             checked.append(gates.preflight_gate(change_dir(variables) / "before", nodes))
-        if gates.under_awx(variables):
-            switches = {node: self.variables_of(node) for node in self.members(GROUPS[SWITCH]) if node in nodes}
-            on_controller = {node: its("roce_journal_dir", None) for node, its in switches.items() if uses_rest(its)}
-            checked += [gates.journal_gate(on_controller)] if on_controller else []
 
         say(gates.gate_lines(checked))
         failures = gates.failures(checked)

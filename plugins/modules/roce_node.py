@@ -10,7 +10,6 @@ short_description: Run one step of a change on a host or switch, with options fr
 description:
   - The roles' way of calling the collection's modules. It picks the module for the kind of node, and fills its options
     from C(roce_profile), C(roce_devices), C(roce_change_id) and the other documented variables.
-  - In a change window it also passes on the time left, and records the outcome for the window's decisions.
   - An unreachable node fails the task instead of leaving the play, so that a rollback can still follow.
 options:
   step:
@@ -26,6 +25,9 @@ options:
     description: The kind of node. The default follows from its groups, and is otherwise V(host).
     type: str
     choices: [host, switch, subnet_manager]
+  change_id:
+    description: Used in place of C(roce_change_id), so that later steps keep the value that the first one saw.
+    type: str
 author: rdmaops.fabric maintainers (!UNKNOWN)
 """
 
@@ -38,7 +40,11 @@ EXAMPLES = r"""
 RETURN = r"""
 plan:
   description: The module's plan. Its other return values come along too.
-  returned: from a writer, outside a change window
+  returned: from a writer
   type: list
   elements: dict
+stated_change_id:
+  description: C(roce_change_id) as this step saw it; empty if it is unset.
+  returned: unless the step is skipped
+  type: str
 """

@@ -6,22 +6,29 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: roce_window
-short_description: "Internal: the controller's steps of the change_window, rollback and status playbooks"
+short_description: "Internal: the controller's decisions in a change window, a rollback or a status inquiry"
 description:
-  - Internal to those playbooks, which call it once per step. It plans, admits batches, judges the proof and reports.
+  - Internal to the role C(roce_window). It begins a run, takes in the nodes' outcomes, gives the next order, runs
+    hooks and reports.
   - It touches no node.
 options:
   step:
     description: The step.
     type: str
     required: true
-  gates:
-    description: The result of M(rdmaops.fabric.roce_gates), for the first step.
-    type: list
-    elements: dict
-  hook:
-    description: The result of the drain or resume command, for the step after it.
-    type: dict
+    choices: [begin, advance, finish]
+  purpose:
+    description: For V(begin), the procedure.
+    type: str
+    choices: [change_window, subnet_manager, rollback, status]
+  gated:
+    description: For V(begin), whether subnet managers are changed under the window's gates.
+    type: bool
+    default: false
+  after:
+    description: For V(advance), the task file that has just run.
+    type: str
+    choices: [main, outside, traffic]
 author: rdmaops.fabric maintainers (!UNKNOWN)
 """
 
@@ -39,6 +46,10 @@ problem:
   description: Why the playbook fails; empty if it does not.
   returned: from the last step
   type: str
+faults:
+  description: By host, the message with which it fails.
+  returned: from the last step
+  type: dict
 artifacts:
   description: What is handed to C(set_stats).
   returned: from the last step

@@ -20,6 +20,7 @@ from .agreement import agreed_variables
 from .alarm import TimedOut, time_limit
 from .definitions import definition_digest, definitions
 from .inventory import GROUPS, HOST
+from .node_modules import RunModule
 from .variable_types import plain
 from .variables import TABLE, Scope, Variables, describe_variable
 
@@ -91,6 +92,11 @@ class FabricAction(ActionBase):  # type: ignore[misc]
         return str(self.task_vars["inventory_hostname"])
 
     @property
+    def contacted(self) -> str:
+        """The node on which modules run. An action whose task is delegated overrides it."""
+        return self.node
+
+    @property
     def check_mode(self) -> bool:
         return bool(self._task.check_mode)
 
@@ -136,7 +142,7 @@ class FabricAction(ActionBase):  # type: ignore[misc]
         """One of our modules on this node. A lost connection, or no answer within `timeout` seconds, gives a failed
         result with `lost`. That keeps the node in the play, where an unreachable one would end the playbook before
         its rollback."""
-        task_check_mode = self._task.check_mode
+        node, task_check_mode = self.contacted, self._task.check_mode
         self._task.check_mode = task_check_mode if check_mode is None else check_mode
         try:
             with time_limit(timeout):
@@ -144,20 +150,23 @@ class FabricAction(ActionBase):  # type: ignore[misc]
                     module_name=f"rdmaops.fabric.{name}", module_args=dict(options), task_vars=self.task_vars
                 )
         except AnsibleConnectionFailure as error:
-            return {"failed": True, "lost": True, "msg": f"{self.node} is unreachable: {' '.join(str(error).split())}"}
+            return {"failed": True, "lost": True, "msg": f"{node} is unreachable: {' '.join(str(error).split())}"}
         except TimedOut:
             # Ansible would go back to remove this directory, and hang there too.
             self._connection._shell.tmpdir = None
-            message = (
-                f"{self.node}: {name} gave no answer within {timeout} s; check the node, or raise roce_task_timeout"
-            )
+            message = f"{node}: {name} gave no answer within {timeout} s; check the node, or raise roce_task_timeout"
             return {"failed": True, "lost": True, "msg": message}
         finally:
             self._task.check_mode = task_check_mode
         if result.get("failed") and result.get("module_stderr"):
             last_words = str(result["module_stderr"]).strip().splitlines()[-1:]
-            result["msg"] = f"{self.node}: {name} did not finish: {''.join(last_words) or result.get('msg')}"
+            result["msg"] = f"{node}: {name} did not finish: {''.join(last_words) or result.get('msg')}"
         return result
+
+    def module_runner(self, limited_by: Variables | None) -> RunModule:
+        """`run_module`, within the roce_task_timeout of those variables."""
+        timeout = limited_by["roce_task_timeout"] if limited_by else 0
+        return lambda name, options, check_mode: self.run_module(name, options, check_mode or None, timeout)
 
     @cached_property
     def _recorded_values(self) -> RecordedValues | None:

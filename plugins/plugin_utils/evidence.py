@@ -5,15 +5,14 @@ from __future__ import annotations
 import json
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 from urllib.parse import quote
 
-from ..module_utils._change.store import parse_change_id
 from ..module_utils._errors import FabricError, InvalidInput, describe
 from ..module_utils._values import clean
-from .inventory import Variables
+from .documents import NODE_FORMAT, NodeFile
+from .variables import Variables
 
-NODE_FORMAT = 1
 MAX_JSON_BYTES = 512 * 1024 * 1024
 
 
@@ -23,14 +22,13 @@ def local_path(value: object) -> Path:
 
 
 def evidence_dir(variables: Variables) -> Path:
-    return local_path(variables("roce_evidence_dir", "evidence"))
+    return Path(variables["roce_evidence_dir"])
 
 
 def change_id_of(variables: Variables) -> str:
-    value = variables("roce_change_id", None)
-    if value is None:
+    if not variables.given("roce_change_id"):
         raise InvalidInput("roce_change_id is not set; name the change, such as -e roce_change_id=CHG0042")
-    return parse_change_id(value, "roce_change_id")
+    return str(variables["roce_change_id"])
 
 
 def change_dir(variables: Variables) -> Path:
@@ -74,7 +72,7 @@ def read_json_if_present(path: Path) -> Any:
     return read_json(path) if path.exists() else None
 
 
-def load_nodes(directory: Path) -> dict[str, dict[str, Any]]:
+def load_nodes(directory: Path) -> dict[str, NodeFile]:
     """The node files of a directory, by node name."""
     if not directory.is_dir():
         raise InvalidInput(f"{directory} is not a directory; give one that holds saved snapshots")
@@ -85,5 +83,5 @@ def load_nodes(directory: Path) -> dict[str, dict[str, Any]]:
             raise InvalidInput(f"{path} is not a node's snapshot; give a directory that the preflight playbook wrote")
         if node["format"] > NODE_FORMAT:
             raise InvalidInput(f"{path} has format {node['format']}, from a newer release; upgrade the collection")
-        nodes[str(node["node"])] = node
+        nodes[str(node["node"])] = cast(NodeFile, node)
     return nodes

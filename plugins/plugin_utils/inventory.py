@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from ..module_utils._errors import InvalidInput
 from ..module_utils._profile import Profile, parse_profile
-from ..module_utils._switch.registry import DEFAULT_SYSTEM, SYSTEMS, SwitchSystem
-from ..module_utils._values import some, to_bool
-from .variables import Variables as Variables
+from ..module_utils._switch.registry import SYSTEMS, SwitchSystem
+from ..module_utils._values import some
+from .variables import Variables
 
 HOST = "host"
 SWITCH = "switch"
 SUBNET_MANAGER = "subnet_manager"
 GROUPS = {HOST: "roce_hosts", SWITCH: "roce_switches", SUBNET_MANAGER: "ib_subnet_managers"}
-PROFILE_MODULES = {HOST: "roce_host_profile", SWITCH: SYSTEMS[DEFAULT_SYSTEM].profile_module}
 # Settings that are also flat variables, since they are given for one run.
 _RUN_CONSENTS = {HOST: ("allow_management_port", "allow_active_qps")}
 _CONNECTION = ("transport", "host", "port", "username", "password", "token", "validate_certs", "ca_file", "timeout")
@@ -25,8 +24,8 @@ def kinds_of(group_names: Iterable[str]) -> list[str]:
     return [kind for kind, group in GROUPS.items() if group in group_names]
 
 
-def flag(variables: Variables, name: str) -> bool:
-    return to_bool(variables(name, False), name)
+def in_production(groups: Mapping[str, Sequence[str]]) -> set[str]:
+    return {str(node) for group, nodes in groups.items() if group.lower() == "production" for node in nodes}
 
 
 def known_names(names: Iterable[str], known: Collection[str]) -> list[str]:

@@ -162,7 +162,7 @@ _HOOKS = (
     Variable("roce_drain_command", types.COMMAND, NODE,
              "Takes a batch out of service. The hosts' names are appended.", []),
     Variable("roce_resume_command", types.COMMAND, NODE, "Puts a batch back. The hosts' names are appended.", []),
-    Variable("roce_hook_host", TEXT, NODE, "Where the two commands run. Unset, it is the controller."),
+    Variable("roce_hook_host", TEXT, NODE, "Where task files and the two commands run. Unset, it is the controller."),
     Variable("roce_hook_timeout", types.duration(0, _LONGEST_ALARM), NODE,
              "When a hook is given up. 0 means never.", fallback="roce_task_timeout"),
     Variable("roce_resume_after", types.choice("batch", "confirm"), RUN,

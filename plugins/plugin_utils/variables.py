@@ -61,11 +61,6 @@ class Variables:
         """Those that are given, and never a secret."""
         return {name: self[name] for name in names if not _is_secret(name) and self.given(name)}
 
-    def __call__(self, name: str, default: Any = None) -> Any:
-        """The value as it was written."""
-        value = self._evaluate(name)
-        return default if value is None else value
-
     def _evaluate(self, name: str) -> Any:
         if name not in self._evaluated:
             try:

@@ -14,7 +14,7 @@ def fabric(tmp_path):
 def test_rehearse_approve_change_repeat_and_undo(fabric):
     before = fabric.state()
     rehearsal = play(fabric, "change_window", "--check", "--diff", roce_change_id=CHANGE)
-    assert "gate window: FAILED" in rehearsal and "+++ after" in rehearsal
+    assert "gate window: FAILED" in rehearsal and "cm.tos on mlx5_0/1: 0 -> 106" in rehearsal
     assert fabric.state() == before and not any(node.writes() for node in fabric.hosts)
     plan, first_snapshot = evidence(fabric, "plan.json"), evidence(fabric, "before/host1.json")
 

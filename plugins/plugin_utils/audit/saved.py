@@ -9,7 +9,8 @@ from typing import Any
 from urllib.parse import unquote
 
 from ...module_utils._errors import InvalidInput
-from ..evidence import NODE_FORMAT, read_json
+from ..documents import NODE_FORMAT
+from ..evidence import read_json
 
 NodeFile = dict[str, Any]
 

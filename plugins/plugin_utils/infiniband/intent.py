@@ -11,11 +11,11 @@ from ...module_utils._opensm.config_file import number
 from ...module_utils._opensm.config_input import NAMED_OPTIONS
 from ...module_utils._opensm.partitions_input import parse_partitions
 from ...module_utils._opensm.subnet import intended_master
-from ...module_utils._values import clean, some, to_bool, to_int
-from ..inventory import Variables, flag
-from . import checks
+from ...module_utils._values import some, to_int
+from ..audit.infiniband import checks
+from ..audit.infiniband.subnets import Installation, Snapshot, SubnetView
+from ..variables import Variables
 from .members import Members
-from .subnets import Installation, Snapshot, SubnetView
 
 PARTITIONS, CONFIG, SERVICE = "opensm_partitions", "opensm_config", "opensm_service"
 
@@ -27,20 +27,13 @@ class Intent:
     should_run: bool = True
 
 
-def keys_of(variables: Variables) -> dict[str, Any]:
-    keys = variables("opensm_keys", {})
-    if not isinstance(keys, Mapping):
-        raise InvalidInput("opensm_keys is not a mapping; write it like {sm_key: 0x1a2b3c4d5e6f7081}")
-    return dict(keys)
-
-
 def _given(variables: Variables, **names: str) -> dict[str, Any]:
-    return {option: value for option, name in names.items() if (value := variables(name, None)) is not None}
+    return {option: value for option, name in names.items() if (value := variables[name]) is not None}
 
 
 def read_intent(variables: Variables, snapshot: Snapshot, members: Members) -> Intent:
     if not any(port["link_up"] and not port["virtual_function"] for port in snapshot["ports"]):
-        if not flag(variables, "opensm_stop_without_port"):
+        if not variables["opensm_stop_without_port"]:
             raise InvalidInput(
                 "it has no physical InfiniBand port with a link; check its cables, leave it out with roce_exclude, "
                 "or set opensm_stop_without_port to stop and disable opensm there"
@@ -49,18 +42,16 @@ def read_intent(variables: Variables, snapshot: Snapshot, members: Members) -> I
     if snapshot["build"] is None:
         raise InvalidInput("opensm is not installed; install it and infiniband-diags")
 
-    start = to_bool(variables("opensm_start", True), "opensm_start")
+    start = variables["opensm_start"]
     intent = Intent(should_run=start or bool(snapshot["instances"]))
     config = _given(variables, options="opensm_options", **{option: f"opensm_{option}" for option in NAMED_OPTIONS})
-    if not isinstance(config.get("options", {}), Mapping):
-        raise InvalidInput("opensm_options is not a mapping; write it like {lmc: 0}")
-    given = variables("opensm_partitions", None)
+    given = variables["opensm_partitions"]
     if given is not None:
         partitions = parse_partitions(members.resolve(given), snapshot["build"]["nvidia"])
-        path = variables("opensm_partitions_file", config.get("options", {}).get("partition_config_file"))
+        path = variables["opensm_partitions_file"] or config.get("options", {}).get("partition_config_file")
         intent.modules[PARTITIONS] = {"partitions": [item.as_dict() for item in partitions], "path": path}
         _require_use(path, config, snapshot)
-    if config or keys_of(variables):
+    if config or variables["opensm_keys"]:
         intent.modules[CONFIG] = {**config, **_given(variables, path="opensm_config_file")}
     if start:
         intent.modules[SERVICE] = {"state": "started"}
@@ -121,13 +112,13 @@ def objections(
             f"{view.label(winner)} wins the election and is not among these hosts, so these partitions would have no "
             "effect; raise opensm_priority above its priority, or stop it"
         )
-    expected = clean(variables_of(first)("opensm_master", ""))
+    expected = variables_of(first)["opensm_master"]
     if winner and expected and (winner not in view.installations or view.node_of(winner) != expected):
         yield f"{view.label(winner)} wins the election, not {expected} as opensm_master says; correct opensm_priority"
 
 
 def _sm_key(node: str, variables: Variables) -> int | None:
-    given = keys_of(variables).get("sm_key")
+    given = variables["opensm_keys"].get("sm_key")
     try:
         return None if given is None else to_int(given, "sm_key", 0, 2**64 - 1)
     except InvalidInput:
@@ -135,7 +126,7 @@ def _sm_key(node: str, variables: Variables) -> int | None:
 
 
 def writing_turns(views: Sequence[SubnetView], intents: Mapping[str, Intent]) -> dict[str, list[str]]:
-    """Who writes at each step of the role.
+    """Who writes at each turn.
 
     Standbys get the partitions first, so that no failover can undo them. The future master gets its priority first,
     so that there is one handover at most. Two masters fight over the tables, so their keys come before all else.

@@ -10,7 +10,7 @@ from ...module_utils._opensm.model import ADAPTER
 from ...module_utils._opensm.partitions_input import MEMBERSHIPS, parse_guids, parse_member
 from ...module_utils._opensm.subnet import FabricPort
 from ...module_utils._values import clean, some, to_list
-from ..inventory import Variables
+from ..variables import Variables
 
 
 class Members:
@@ -86,7 +86,7 @@ class Members:
 
     def _guids(self, host: str) -> list[str]:
         if host not in self._known:
-            given = self._variables_of(host)("opensm_port_guids", None)
+            given = self._variables_of(host)["opensm_port_guids"]
             guids = parse_guids(given, f"opensm_port_guids of {host}") if given is not None else self._discovered(host)
             for guid in guids:
                 if self._claimed_by.setdefault(guid, host) != host:

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from ...module_utils._opensm.model import Partition
+from ..audit.infiniband import checks
+from ..audit.infiniband.subnets import Snapshot, SubnetView, join_subnets
 from ..audit.rule import ERROR, UNKNOWN
-from . import checks
 from .intent import CONFIG, PARTITIONS, Intent, future_master
-from .subnets import Snapshot, SubnetView, join_subnets
 
 
 @dataclass

@@ -6,23 +6,27 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..audit.run import audit
+from ..documents import NodeFile
 from ..evidence import load_nodes
-from ..inventory import Variables
-from .ledger import Run
+from .run import Run
+
+# The evidence's folders of snapshots, in the order in which they are taken.
+CURRENT, NEIGHBOURS, AFTER, SETTLED = "current", "neighbours", "after", "settled"
+AUDIT_BEFORE = "findings-before.json"
 
 
-def audit_with_waivers(nodes: Mapping[str, dict[str, Any]], variables: Variables) -> dict[str, Any]:
-    return audit(nodes, waivers=variables("roce_audit_waivers", ()))
+def audit_with_waivers(run: Run, nodes: Mapping[str, Any]) -> dict[str, Any]:
+    return audit(nodes, waivers=run.variables["roce_audit_waivers"])
 
 
 def describe_finding(finding: Mapping[str, Any]) -> str:
     return f"{finding['node']}: {finding['summary'].rstrip('.')} ({finding['rule']})"
 
 
-def latest_nodes(run: Run, *stages: str) -> dict[str, dict[str, Any]]:
-    """Each node's snapshot from the last of these evidence directories that has one."""
-    nodes: dict[str, dict[str, Any]] = {}
-    for stage in stages:
-        if run.path(stage).is_dir():
-            nodes.update(load_nodes(run.path(stage)))
+def latest_nodes(run: Run, *folders: str) -> dict[str, NodeFile]:
+    """Each node's snapshot from the last of these folders that has one."""
+    nodes: dict[str, NodeFile] = {}
+    for folder in folders:
+        if run.path(folder).is_dir():
+            nodes.update(load_nodes(run.path(folder)))
     return nodes

@@ -3,37 +3,29 @@
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Collection, Mapping, Sequence
 from typing import Callable
 
-from ...module_utils._errors import InvalidInput
-from ...module_utils._values import clean, to_int, to_list
-from ..inventory import Variables
-from .hooks import of_host
-
-DEFAULT_BATCHES = (1, "25%")
-_MAX_NODES = 1_000_000
+from ..variables import Variables
 
 Clash = Callable[[str, str], bool]
 
 
-def parse_share(value: object, name: str, total: int, least: int) -> int:
+def count_of(share: str, total: int) -> int:
     """A number of nodes, from a count or a percentage of `total`, rounded down."""
-    text = clean(value)
-    if text.endswith("%"):
-        return max(least, math.floor(total * to_int(text[:-1], f"{name} (percent)", least, 100) / 100))
-    return to_int(value, name, least, _MAX_NODES)
+    return total * int(share[:-1]) // 100 if share.endswith("%") else int(share)
 
 
-def batch_sizes(value: object, total: int) -> list[int]:
-    if isinstance(value, str):
-        # What -e roce_batches=[1,10%] delivers.
-        value = [item.strip("'\"") for item in to_list(clean(value).strip("[]"))]
-    sizes = [parse_share(item, "roce_batches", total, 1) for item in to_list(value)]
-    if not sizes:
-        raise InvalidInput("roce_batches is empty; give sizes such as 1,10%,50%, of which the last repeats")
-    return sizes
+def batch_sizes(shares: Sequence[str], total: int) -> list[int]:
+    return [max(1, count_of(share, total)) for share in shares]
+
+
+def draining_of(variables: Variables) -> tuple[object, ...] | None:
+    """Equal for hosts that can be drained together; None for a host that nothing drains or resumes."""
+    commands = tuple(variables["roce_drain_command"]), tuple(variables["roce_resume_command"])
+    if not (any(commands) or {"before_batch", "after_batch"} & variables["roce_hooks"].keys()):
+        return None
+    return (*commands, variables["roce_hook_host"])
 
 
 def make_batches(nodes: Sequence[str], sizes: Sequence[int], clash: Clash | None = None) -> list[list[str]]:
@@ -55,15 +47,17 @@ def make_batches(nodes: Sequence[str], sizes: Sequence[int], clash: Clash | None
 
 def declared_peers(nodes: Sequence[str], variables_of: Callable[[str], Variables]) -> Clash:
     """Nodes with the same `roce_redundancy_group`."""
-    groups = {node: variables_of(node)("roce_redundancy_group", None) for node in nodes}
+    groups = {node: variables_of(node)["roce_redundancy_group"] for node in nodes}
     return lambda one, other: groups[one] is not None and groups[one] == groups[other]
 
 
-def host_batches(hosts: Sequence[str], sizes: object, variables_of: Callable[[str], Variables]) -> list[list[str]]:
+def host_batches(
+    hosts: Sequence[str], shares: Sequence[str], variables_of: Callable[[str], Variables]
+) -> list[list[str]]:
     """A hook runs once for its batch, so hosts with different hooks are kept apart too."""
-    peers, hooks = declared_peers(hosts, variables_of), {host: of_host(variables_of(host)) for host in hosts}
+    peers, hooks = declared_peers(hosts, variables_of), {host: draining_of(variables_of(host)) for host in hosts}
     return make_batches(
-        hosts, batch_sizes(sizes, len(hosts)), lambda one, other: peers(one, other) or hooks[one] != hooks[other]
+        hosts, batch_sizes(shares, len(hosts)), lambda one, other: peers(one, other) or hooks[one] != hooks[other]
     )
 
 

@@ -4,15 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from ...module_utils._change.journal import timestamp
 from ...module_utils._errors import InvalidInput
-from ...module_utils._values import to_seconds
-from ...module_utils._writer import MAX_CONFIRM_SECONDS
-from ..inventory import Variables
-from ..variable_types import parse_moment
-
-DEFAULT_RESERVE = "5m"
-DEFAULT_CONFIRM_TIMEOUT = "1h"
-_MAX_RESERVE_SECONDS = 4 * 3600
+from ..variables import Variables
 
 
 @dataclass(frozen=True)
@@ -34,18 +28,10 @@ class Clock:
 
 
 def read_clock(variables: Variables) -> Clock:
-    given = {name: variables(name, None) for name in ("roce_window_start", "roce_window_end")}
-    start, end = (None if value is None else parse_moment(value, name) for name, value in given.items())
+    start, end = variables["roce_window_start"], variables["roce_window_end"]
     if start is not None and end is not None and end <= start:
         raise InvalidInput(
-            f"roce_window_end ({given['roce_window_end']}) is not after roce_window_start "
-            f"({given['roce_window_start']}); check their dates and zones"
+            f"roce_window_end ({timestamp(end)}) is not after roce_window_start ({timestamp(start)}); "
+            "check their dates and zones"
         )
-    reserve = variables("roce_rollback_reserve", DEFAULT_RESERVE)
-    timeout = variables("roce_confirm_timeout", DEFAULT_CONFIRM_TIMEOUT)
-    return Clock(
-        start,
-        end,
-        to_seconds(reserve, "roce_rollback_reserve", 0, _MAX_RESERVE_SECONDS),
-        to_seconds(timeout, "roce_confirm_timeout", 1, MAX_CONFIRM_SECONDS - _MAX_RESERVE_SECONDS),
-    )
+    return Clock(start, end, variables["roce_rollback_reserve"], variables["roce_confirm_timeout"])

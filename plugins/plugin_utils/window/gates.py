@@ -3,30 +3,52 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Callable, Literal
 
 from ...module_utils._change.journal import timestamp
-from ...module_utils._errors import InvalidInput
-from ...module_utils._values import some, to_list
+from ...module_utils._values import some
+from ..documents import Gate
 from ..evidence import local_path, node_file
-from ..inventory import Variables, flag
-from .clock import Clock
+from ..inventory import GROUPS, SWITCH, in_production, uses_rest
+from ..variables import Variables
+from .clock import Clock, read_clock
 
-Gate = dict[str, Any]
-
-
-def excluded_nodes(variables: Variables, known: Collection[str]) -> list[str]:
-    names = [name for item in to_list(variables("roce_exclude", None)) for name in str(item).split()]
-    unknown = [name for name in names if name not in known]
-    if unknown:
-        raise InvalidInput(f"roce_exclude: {some(unknown)} is not in the inventory; give inventory host names")
-    return names
+_SHOWN = {"passed": "passed", "failed": "FAILED", "unknown": "UNKNOWN"}
 
 
 def gate(name: str, problem: str | None, otherwise: str) -> Gate:
-    return {"gate": name, "passed": problem is None, "detail": problem or otherwise}
+    status: Literal["passed", "failed"] = "failed" if problem else "passed"
+    return Gate(gate=name, passed=not problem, status=status, detail=problem or otherwise)
+
+
+def unknown_gate(name: str, detail: str, stops: bool) -> Gate:
+    return Gate(gate=name, passed=False if stops else None, status="unknown", detail=detail)
+
+
+def entry_gates(
+    nodes: Sequence[str],
+    variables: Variables,
+    variables_of: Callable[[str], Variables],
+    groups: Mapping[str, Sequence[str]],
+    now: float,
+    never_production: bool = False,
+) -> list[Gate]:
+    """The gates that need no node to be contacted."""
+    production = in_production(groups)
+    checked = [
+        window_gate(read_clock(variables), now),
+        console_gate(variables),
+        production_gate({node: variables_of(node) for node in nodes if node in production}, not never_production),
+    ]
+    if under_awx(variables):
+        switches = {node: variables_of(node) for node in set(groups.get(GROUPS[SWITCH], ())).intersection(nodes)}
+        on_controller = {
+            node: switches[node]["roce_journal_dir"] for node in sorted(switches) if uses_rest(switches[node])
+        }
+        checked += [journal_gate(on_controller)] if on_controller else []
+    return checked
 
 
 def window_gate(clock: Clock, now: float) -> Gate:
@@ -48,16 +70,16 @@ def window_gate(clock: Clock, now: float) -> Gate:
 
 def console_gate(variables: Variables) -> Gate:
     problem = "out-of-band access is not confirmed; check that you reach every console, then set roce_oob_confirmed"
-    return gate("out_of_band", None if flag(variables, "roce_oob_confirmed") else problem, "confirmed by the operator")
+    return gate("out_of_band", None if variables["roce_oob_confirmed"] else problem, "confirmed by the operator")
 
 
-def production_gate(in_production: Mapping[str, Variables], overridable: bool) -> Gate:
-    if not in_production:
+def production_gate(nodes: Mapping[str, Variables], overridable: bool) -> Gate:
+    if not nodes:
         return gate("production", None, "no node is in the group production")
-    barred = [node for node, its in in_production.items() if not (overridable and flag(its, "roce_allow_production"))]
+    barred = [node for node, its in nodes.items() if not (overridable and its["roce_allow_production"])]
     way_out = "set roce_allow_production, or leave them out" if overridable else "this never runs on production"
     problem = f"in the group production: {some(barred)}; {way_out}"
-    return gate("production", problem if barred else None, f"roce_allow_production admits {some(in_production)}")
+    return gate("production", problem if barred else None, f"roce_allow_production admits {some(nodes)}")
 
 
 def preflight_gate(directory: Path, nodes: Iterable[str]) -> Gate:
@@ -67,7 +89,7 @@ def preflight_gate(directory: Path, nodes: Iterable[str]) -> Gate:
 
 
 def under_awx(variables: Variables) -> bool:
-    return bool(variables("awx_job_id", None) or variables("tower_job_id", None) or os.getenv("AWX_PRIVATE_DATA_DIR"))
+    return bool(variables["awx_job_id"] or variables["tower_job_id"] or os.getenv("AWX_PRIVATE_DATA_DIR"))
 
 
 def outlives_job(directory: object) -> bool:
@@ -78,7 +100,7 @@ def outlives_job(directory: object) -> bool:
     return not any(local_path(directory).is_relative_to(place) for place in discarded if place != "/")
 
 
-def journal_gate(journal_dirs: dict[str, object]) -> Gate:
+def journal_gate(journal_dirs: Mapping[str, object]) -> Gate:
     """For the switches whose journal is kept on the controller."""
     lost = [node for node, directory in journal_dirs.items() if not outlives_job(directory)]
     problem = (
@@ -89,8 +111,8 @@ def journal_gate(journal_dirs: dict[str, object]) -> Gate:
 
 
 def failures(gates: Iterable[Gate]) -> list[str]:
-    return [item["detail"] for item in gates if not item["passed"]]
+    return [item["detail"] for item in gates if item["passed"] is False]
 
 
 def gate_lines(gates: Iterable[Gate]) -> list[str]:
-    return [f"  gate {item['gate']}: {'passed' if item['passed'] else 'FAILED'}: {item['detail']}" for item in gates]
+    return [f"  gate {item['gate']}: {_SHOWN[item['status']]}: {item['detail']}" for item in gates]

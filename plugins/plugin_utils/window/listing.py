@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import difflib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ...module_utils._values import some
+from ..audit.names import fold
+from ..documents import Plan, PlanStep
 
 _MOST_CHARACTERS = 40
+_MOST_EDITED_LINES = 8
+_MOST_LINE_LENGTH = 110
 
 
 def _brief(value: Any) -> str:
@@ -37,12 +42,32 @@ def _difference_within(before: Any, after: Any) -> str:
     return f"{_brief(before)} -> {_brief(after)}"
 
 
-def step_line(step: Mapping[str, Any]) -> str:
-    marks = "".join(f" [{mark}]" for mark in ("disruptive", "irreversible") if step[mark])
-    return f"    {step['setting']} on {step['target']}: {_difference(step['before'], step['after'])}{marks}"
+def _edited_lines(before: Any, after: Any) -> list[str]:
+    """What an edit does to a text file."""
+    if not all(isinstance(value, Mapping) and isinstance(value.get("content"), str) for value in (before, after)):
+        return []
+    diff = list(difflib.unified_diff(before["content"].splitlines(), after["content"].splitlines(), n=0))[2:]
+    lines = [f"      {line[0]} {line[1:].strip()[:_MOST_LINE_LENGTH]}" for line in diff if line[0] in "+-"]
+    more = len(lines) - _MOST_EDITED_LINES
+    return [*lines[:_MOST_EDITED_LINES], *([f"      and {more} more lines"] if more > 0 else [])]
 
 
-def grouped_lines(lines_by_node: Mapping[str, list[str]], most_groups: int = 6, most_lines: int = 24) -> list[str]:
+def step_lines(steps: Iterable[PlanStep]) -> list[str]:
+    """Targets that get the same write share a line."""
+    targets: dict[tuple[str, ...], list[str]] = {}
+    for step in steps:
+        marks = " [disruptive]" * step["disruptive"] + " [irreversible]" * step["irreversible"]
+        before, after = step["before"], step["after"]
+        write = (step["setting"], _difference(before, after) + marks, *_edited_lines(before, after))
+        targets.setdefault(write, []).append(step["target"])
+    return [
+        line
+        for (setting, difference, *edits), names in targets.items()
+        for line in (f"    {setting} on {fold(names).replace(',/', ', /')}: {difference}", *edits)
+    ]
+
+
+def grouped_lines(lines_by_node: Mapping[str, list[str]], most_groups: int = 6, most_lines: int = 40) -> list[str]:
     """Nodes with the same lines are listed together."""
     groups: dict[tuple[str, ...], list[str]] = {}
     for name, lines in lines_by_node.items():
@@ -55,11 +80,11 @@ def grouped_lines(lines_by_node: Mapping[str, list[str]], most_groups: int = 6, 
     return printed + ([f"  and {some(rest)}"] if rest else [])
 
 
-def plan_lines(plan: Mapping[str, Any], node_count: int) -> list[str]:
+def plan_lines(plan: Plan, node_count: int, lines_by_node: Mapping[str, list[str]]) -> list[str]:
     writes = plan["nodes"]
     total = sum(map(len, writes.values()))
     lines = [f"Plan for {plan['change_id']}: {total} writes on {len(writes)} of {node_count} nodes"]
-    lines += grouped_lines({name: [step_line(step) for step in steps] for name, steps in writes.items()})
+    lines += grouped_lines(lines_by_node)
     marked = (step for steps in writes.values() for step in steps if step["irreversible"])
     lines += [f"Irreversible: {reason}" for reason in list(dict.fromkeys(step["reason"] for step in marked))[:3]]
     if plan["not_applied"]:
@@ -74,3 +99,18 @@ def plan_lines(plan: Mapping[str, Any], node_count: int) -> list[str]:
     if plan["batches"]:
         lines.append(f"Batches: {' | '.join(some(batch, 3) for batch in plan['batches'][:12])}")
     return [*lines, f"Plan digest: {plan['digest']}"]
+
+
+def manager_lines(result: Mapping[str, Any]) -> list[str]:
+    """The plan of one of a subnet manager's modules."""
+    lines = []
+    for step in result["plan"]:
+        what = f"    {step['setting']} on {step['target']}"
+        if isinstance(step["after"], bool):
+            what += f": {str(step['before']).lower()} -> {str(step['after']).lower()}"
+        elif result.get("action", "none") != "none":
+            what += f": {result['action']}"
+        lines.append(what + " [disruptive]" * step["disruptive"])
+    details = [*result.get("access", {}).get("summary", []), *result.get("changed_options", [])]
+    lines += [f"      {text}" for text in details]
+    return lines + [f"    sweep again: {text}" for text in result.get("drift", [])[:10]]

@@ -1,117 +1,96 @@
-"""The fleet's plan: what will be written, whether it may be, and in which order."""
+"""From what the nodes hold to one plan for the run, whatever their kind."""
 
 from __future__ import annotations
 
-import shutil
-from typing import Callable
+from collections.abc import Iterator, Mapping, Sequence
 
-from ...module_utils._change.journal import CONFIRMED, OPEN
-from ...module_utils._values import clean
-from ..audit.window import neighbours
-from ..evidence import load_nodes, write_json
-from ..inventory import HOST, SWITCH, Variables
+from ...module_utils._change.journal import CONFIRMED, OPEN, ROLLBACK_INCOMPLETE
+from ..documents import PLAN_FORMAT, Gate, NotApplied, Plan, Writes
+from ..evidence import write_json
 from . import gates
-from .audits import audit_with_waivers
-from .batches import DEFAULT_BATCHES, batch_sizes, declared_peers, host_batches, make_batches, redundant_switches
-from .gates import gate
-from .ledger import Ledger, Run
+from .audits import CURRENT
 from .listing import plan_lines
-from .plan_gates import (
-    Nodes,
-    Writes,
-    approval_gate,
-    digest_of,
-    in_between_gate,
-    lacking_consent,
-    planned_state_gate,
-    proof_gate,
-)
-from .proof import BASELINE
-from .start import EARLIER
+from .orders import Order, Step
+from .plan_gates import approval_gate, digest_of, lacking_consent
+from .run import Window
+from .site import Site
 
-PLAN_FORMAT = 1
+_MOST_NODES_INDENTED = 50
 
 
-def writes_of(nodes: Nodes) -> Writes:
-    writes = {name: [*node.get("plan", []), *node.get("persist_plan", [])] for name, node in nodes.items()}
-    return {name: steps for name, steps in writes.items() if steps}
+def read(run: Window, site: Site) -> Order:
+    return Order(Step.READ, run.batch, "Read the nodes", CURRENT)
 
 
-def plan_window(
-    ledger: Ledger, run: Run, all_hosts: list[str], variables: Variables, variables_of: Callable[[str], Variables]
-) -> list[str]:
-    """Fills in the run's plan, or its reasons to stop. Gives the lines to print."""
-    found = load_nodes(run.path("current")) if run.path("current").exists() else {}
-    nodes = {name: found[name] for name in run.kinds if name in found}
-    writes = writes_of(nodes)
-    run.digest = digest_of(writes)
-    states = {name: node.get("change_state") for name, node in nodes.items()}
+def judge_journals(run: Window, site: Site) -> None:
+    """Finds who takes part in the change, and what stops even a rehearsal."""
+    found = {node: member.found for node, member in run.members.items()}
+    states = {node: its.get("state") for node, its in found.items()}
+    run.changing = [node for node, its in found.items() if its.get("unmet") or its.get("unmet_at_boot")]
     if OPEN in states.values():
         # A run that died while confirming left both kinds, and they stay or go together.
-        run.resumed = [name for name, state in states.items() if state in (OPEN, CONFIRMED)]
-        run.confirmed_earlier = [name for name, state in states.items() if state == CONFIRMED]
-        # The fabric is half changed by now, so the faults that were there before are those that the first run saw.
-        for first in sorted(run.path(EARLIER).glob(f"*/{BASELINE}/verify.json"))[:1]:
-            shutil.copytree(first.parent, run.path(BASELINE))
-    run.halts += _obstacles(run, nodes, writes)
-
-    before = audit_with_waivers(nodes, variables)
-    write_json(ledger.directory / "audit-before.json", before, compact=True)
-    checked = [
-        gates.preflight_gate(run.path("before"), run.kinds),
-        gate("consent", ". ".join(lacking_consent(writes, variables_of)) or None, "none is lacking"),
-    ]
-    if variables("roce_plan_digest", None) is not None:
-        begun = bool({OPEN, CONFIRMED} & {*states.values()})
-        checked.append(approval_gate(run, writes, clean(variables("roce_plan_digest", None)), begun))
-    if writes and not run.halts:
-        outside = [host for host in all_hosts if host not in run.kinds]
-        checked += [
-            proof_gate(run),
-            planned_state_gate(nodes, before, variables),
-            in_between_gate(run, nodes, outside, variables),
-        ]
-    run.gates += checked
-    if not run.check_mode and not run.halts:
-        run.halts += gates.failures(checked)
-
-    if writes or run.resumed:
+        run.resumed = [node for node, state in states.items() if state in (OPEN, CONFIRMED)]
+        run.confirmed_earlier = [node for node, state in states.items() if state == CONFIRMED]
+    for node in run.members:
+        for why in _obstacles(run, site, node):
+            run.refuse(node, why)
+    if run.changing or run.resumed:
         # Nodes with nothing to change get a journal too, so that a missing one can count as a failure later.
-        run.claimed = [name for name, state in states.items() if state is None or name in run.resumed]
-        run.to_persist = [name for name, node in nodes.items() if node.get("persist_plan")]
-        _make_batches(run, nodes, variables, variables_of)
-    run.planned = True
-    plan = {
-        "format": PLAN_FORMAT,
-        "change_id": run.change_id,
-        "digest": run.digest,
-        "batches": run.switch_batches + run.host_batches,
-        "nodes": writes,
-        "not_applied": {name: node["not_applied"] for name, node in nodes.items() if node.get("not_applied")},
-    }
-    write_json(run.path("plan.json"), plan, compact=len(writes) > 50)
-    return [*plan_lines(plan, len(nodes)), *gates.gate_lines(checked)]
+        resumed = set(run.resumed)
+        run.claimed = [node for node, state in states.items() if state is None or node in resumed]
 
 
-def _obstacles(run: Run, nodes: Nodes, writes: Writes) -> list[str]:
-    """What stops even a rehearsal."""
-    reasons = [f"{name}: its pre-flight snapshot was not saved" for name in run.kinds if name not in nodes]
-    for name, node in nodes.items():
-        problem = node.get("plan_error") or node["errors"].get(run.kinds[name])
-        if problem:
-            reasons.append(problem if problem.startswith(name) else f"{name}: {problem}")
-        elif writes and node.get("open_change") not in (None, run.change_id):
-            reasons.append(f"{name}: change {node['open_change']} is still open; confirm it or roll it back first")
-        elif name in writes and node.get("change_state") not in (None, OPEN):
-            reasons.append(f"{name}: change {run.change_id} is {node['change_state']}; use a new roce_change_id")
-    return reasons
+def _obstacles(run: Window, site: Site, node: str) -> Iterator[str]:
+    found = run.members[node].found
+    incomplete, state = found.get("incomplete_change"), found.get("state")
+    if not found.get("ok"):
+        yield found["msg"]
+    elif found.get("open_change") not in (None, run.change_id):
+        # Even with nothing to write: its timer may yet take away what the node has now.
+        yield f"{node}: change {found['open_change']} is still open; confirm it or roll it back first"
+    elif state == ROLLBACK_INCOMPLETE:
+        yield f"{node}: change {run.change_id} is {state}; repeat its rollback, then use a new roce_change_id"
+    elif incomplete and not run.variables_of(node, site)["roce_allow_incomplete_rollback"]:
+        yield (
+            f"{node}: change {incomplete} is not fully rolled back; repeat its rollback, "
+            "or set roce_allow_incomplete_rollback"
+        )
+    elif state not in (None, OPEN) and (found.get("unmet") or found.get("unmet_at_boot")):
+        yield f"{node}: change {run.change_id} is {state}; use a new roce_change_id"
 
 
-def _make_batches(run: Run, nodes: Nodes, variables: Variables, variables_of: Callable[[str], Variables]) -> None:
-    due = [name for name, node in nodes.items() if node.get("plan") or name in run.resumed]
-    switches, hosts = ([name for name in due if run.kinds[name] == kind] for kind in (SWITCH, HOST))
-    sizes = variables("roce_batches", DEFAULT_BATCHES)
-    declared = declared_peers(switches, variables_of)
-    clash = redundant_switches(neighbours(nodes), run.of_kind(SWITCH), declared) if len(switches) > 1 else None
-    run.switch_batches = make_batches(switches, batch_sizes(sizes, len(switches)), clash)
-    run.host_batches = host_batches(hosts, sizes, variables_of)
+def common_gates(run: Window, site: Site, writes: Writes) -> list[Gate]:
+    run.digest = digest_of(writes)
+    lacking = lacking_consent(writes, lambda node: run.variables_of(node, site))
+    checked = [gates.preflight_gate(run.path("before"), run.members)] if run.directory else []
+    checked.append(gates.gate("consent", ". ".join(lacking) or None, "none is lacking"))
+    if run.variables.given("roce_plan_digest"):
+        begun = any(member.found.get("state") in (OPEN, CONFIRMED) for member in run.members.values())
+        checked.append(approval_gate(run, writes, begun))
+    return checked
+
+
+def publish(
+    run: Window,
+    site: Site,
+    writes: Writes,
+    lines_by_node: Mapping[str, list[str]],
+    batches: list[list[str]],
+    checked: Sequence[Gate],
+    not_applied: Mapping[str, list[NotApplied]] | None = None,
+) -> None:
+    """Saves and prints the plan, and stops a real run unless its gates let it pass."""
+    plan = Plan(
+        format=PLAN_FORMAT,
+        change_id=run.change_id,
+        digest=run.digest,
+        batches=batches,
+        nodes=writes,
+        not_applied=dict(not_applied or {}),
+    )
+    if run.directory:
+        write_json(run.path("plan.json"), plan, compact=len(writes) > _MOST_NODES_INDENTED)
+    run.gates += checked
+    site.say([*plan_lines(plan, len(run.members), lines_by_node), *gates.gate_lines(checked)])
+    if not run.check_mode:
+        run.halts += gates.failures(checked)

@@ -1,84 +1,84 @@
-"""Whether the window goes on, and with which nodes. Everything here follows from the ledger."""
+"""Opening, writing and confirming a change, which are the same for every kind of node."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from ...module_utils._change.journal import timestamp
 from ...module_utils._values import some
-from ..inventory import HOST, SWITCH
-from .ledger import Ledger, Run
+from ..inventory import SUBNET_MANAGER, SWITCH
+from .clock import read_clock
+from .orders import Order, Step
+from .run import Window
+from .site import Site
 
 
-def failed_nodes(ledger: Ledger, run: Run) -> dict[str, str]:
-    """Nodes that will not keep the change, with why."""
-    failed = {}
-    for step, nodes in (("open", run.claimed if run.deadline else []), ("apply", run.admitted)):
-        failed.update({node: why for node in nodes if node not in failed and (why := ledger.failure(step, node))})
-    return {**run.faulty, **failed}
+def open_change(run: Window, site: Site) -> Order | None:
+    if not run.claimed:
+        return None
+    clock = read_clock(run.variables)
+    # The opensm role alone has a timer only if it is asked for one.
+    if not run.of_kind(SUBNET_MANAGER) or clock.end is not None or run.variables.given("roce_confirm_timeout"):
+        run.deadline = clock.deadline(site.now())
+        if run.deadline <= site.now():
+            run.halts.append("the window closed during the pre-flight; book a longer one")
+            return None
+    run.opened, run.written = True, set(run.resumed)
+    run.claim["members"] = run.claimed
+    return Order(Step.OPEN, run.claimed, "Open the change on every node")
 
 
-def reasons_to_stop(ledger: Ledger, run: Run) -> list[str]:
-    if run.halts or not run.planned:
-        return run.halts or ["the plan could not be made"]
-    failed = failed_nodes(ledger, run)
-    # Without a budget any failure stops the window. With one, only regressions use it up.
-    counted = [node for node in failed if not (run.budget and node in run.excused)]
-    hopeless = any(run.kinds[node] == SWITCH for node in failed) or (failed and set(run.of_kind(HOST)) <= set(failed))
-    if not hopeless and len(counted) <= run.budget:
-        return []
-    spent = [f"{len(counted)} hosts failed, and roce_failure_budget is {run.budget}"]
-    return [*failed.values(), *(spent if run.budget and not hopeless else [])]
+def judge_opening(run: Window, site: Site) -> None:
+    if not run.opened:
+        return
+    run.blame(Step.OPEN, run.claimed)
+    outcomes = {node: run.members[node].outcome(Step.OPEN) for node in run.claimed}
+    # No budget covers a rival, or a node that keeps part of an earlier run's work under that run's timer.
+    resumed = set(run.resumed)
+    run.halts += [
+        its["msg"] for node, its in outcomes.items() if its.get("other_run") or (node in resumed and not its["ok"])
+    ]
+    if run.deadline is not None and not run.reasons_to_stop():
+        # A switch that an earlier run changed keeps that run's timer, and hosts must still go first.
+        expiries = (outcomes[node].get("expires") for node in run.of_kind(SWITCH, run.resumed))
+        run.deadline = min([run.deadline, *(expiry - run.switch_grace for expiry in expiries if expiry)])
+        site.say([f"Unless it is confirmed, this change undoes itself at {timestamp(run.deadline)}."])
 
 
-def going(ledger: Ledger, run: Run) -> bool:
-    return not run.check_mode and not reasons_to_stop(ledger, run)
-
-
-def healthy(ledger: Ledger, run: Run, nodes: Sequence[str]) -> list[str]:
-    failed = failed_nodes(ledger, run)
-    return [node for node in nodes if node not in failed]
-
-
-def check_time(run: Run, batch: Sequence[str], now: float) -> None:
+def check_time(run: Window, site: Site) -> None:
     """Stop unless a batch as slow as the slowest so far would end before the deadline."""
-    if run.deadline is not None and now + run.longest_batch >= run.deadline:
+    if run.deadline is not None and site.now() + run.longest_batch >= run.deadline:
         run.halts.append(
-            f"there is not enough time for {some(batch)} before the deadline, {timestamp(run.deadline)}; "
+            f"there is not enough time for {some(run.batch)} before the deadline, {timestamp(run.deadline)}; "
             "book a longer window, or raise roce_confirm_timeout"
         )
 
 
-def admit(ledger: Ledger, run: Run, batch: Sequence[str], now: float) -> bool:
-    """Let a batch be written. Its nodes refuse unless this has happened."""
-    if going(ledger, run):
-        check_time(run, batch, now)
-    if not going(ledger, run):
-        return False
-    run.admitted += healthy(ledger, run, batch)
-    return True
+def apply(run: Window, site: Site) -> Order | None:
+    check_time(run, site)
+    if run.halts:
+        return None
+    nodes = run.healthy(run.batch)
+    run.written.update(nodes)
+    return Order(Step.APPLY, nodes, "Apply the profile")
 
 
-def to_confirm(ledger: Ledger, run: Run, kind: str) -> list[str]:
-    if not run.proved or not going(ledger, run):
-        return []
-    if kind == HOST and any(ledger.failure("confirm", node) for node in to_confirm(ledger, run, SWITCH)):
-        return []
-    return healthy(ledger, run, [node for node in run.claimed if run.kinds[node] == kind])
+def judge_writes(run: Window, site: Site) -> None:
+    run.blame(Step.APPLY, run.batch)
 
 
-def confirmation_failures(ledger: Ledger, run: Run) -> list[str]:
-    asked = to_confirm(ledger, run, SWITCH) + to_confirm(ledger, run, HOST)
-    return [why for node in asked if (why := ledger.failure("confirm", node))]
+def confirmation_batches(run: Window) -> list[list[str]]:
+    """Switches first: if the controller dies in between, hosts that go back are safer than switches that do."""
+    nodes = run.healthy(run.claimed) if run.opened else []
+    switches = run.of_kind(SWITCH, nodes)
+    return [switches, [node for node in nodes if run.members[node].kind != SWITCH]]
 
 
-def succeeded(ledger: Ledger, run: Run) -> bool:
-    """A partial confirm is no success: everything is then rolled back."""
-    return run.proved and going(ledger, run) and not confirmation_failures(ledger, run)
+def confirm(run: Window, site: Site) -> Order:
+    # Hosts that failed within the budget leave the change here.
+    run.claim["members"] = run.healthy(run.claimed)
+    return Order(Step.CONFIRM, run.batch, "Confirm the change")
 
 
-def to_undo(ledger: Ledger, run: Run) -> list[str]:
-    if run.deadline is None:
-        return []
-    kept = set(healthy(ledger, run, run.claimed)) if succeeded(ledger, run) else set()
-    return [node for node in run.claimed if node not in kept]
+def judge_confirmation(run: Window, site: Site) -> None:
+    """A partial confirmation is no success, whatever the budget: everything is then rolled back."""
+    run.halts += run.blame(Step.CONFIRM, run.batch)
+    run.kept = not run.halts and len(run.batches) == 1

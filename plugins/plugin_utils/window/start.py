@@ -1,123 +1,167 @@
-"""The first step of a run: its variables are checked, and its evidence directory is taken."""
+"""The beginning of a run: its variables are agreed and recorded, and its evidence directory is taken.
+
+Bad input does not raise here. It stops the run, which then ends like any other refusal, hooks included.
+"""
 
 from __future__ import annotations
 
-import fcntl
 import os
-import socket
-import time
-from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Callable
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
 
+from ...module_utils._change.claim import Claim
 from ...module_utils._change.journal import timestamp
 from ...module_utils._errors import FabricError, InvalidInput, Refused, describe
-from ...module_utils._values import to_choice
-from ..evidence import change_dir, change_id_of, read_json_if_present, write_json
-from ..inventory import HOST, Variables, flag, intent_of
-from . import gates, hooks
-from .batches import DEFAULT_BATCHES, batch_sizes, parse_share
+from ...module_utils._values import some
+from ..documents import Gate
+from ..evidence import change_dir, change_id_of
+from ..inventory import GROUPS, HOST, SUBNET_MANAGER, SWITCH, excluded_nodes
+from ..variables import Variables
+from ..verify.options import read_options
+from . import gates, recording
+from .batches import count_of
 from .clock import read_clock
-from .ledger import Run
-
-PROOFS = ("wire", "traffic", "readback")
-EARLIER = "earlier"
-_ONE_PER_RUN = (
-    *("roce_change_id", "roce_evidence_dir", "roce_window_start", "roce_window_end"),
-    *("roce_oob_confirmed", "roce_hosts_drained", "roce_proof", "roce_failure_budget"),
-)
-_OWNER = ".running"
-_KEPT_IN_PLACE = ("before", "rollback", EARLIER)
+from .directory import take_directory
+from .run import Inquiry, Member, Rollback, Run, Window
+from .site import Site
+from .undo_command import Invocation, rollback_words, undo_command
 
 
-def new_run(
-    purpose: str,
-    variables: Variables,
-    variables_of: Callable[[str], Variables],
-    kinds: Mapping[str, str],
-    known: Sequence[str],
-    check: bool,
-) -> Run:
-    excluded = gates.excluded_nodes(variables, known)
-    in_scope = {node: kind for node, kind in kinds.items() if node not in excluded}
-    if not in_scope:
-        raise InvalidInput("roce_exclude leaves no node to work on; shorten it")
-    run = Run(purpose, change_id_of(variables), str(change_dir(variables)), check, time.time(), in_scope)
-    run.excluded = excluded
-    run.has_hooks = bool({hooks.of_host(variables_of(host)) for host in run.of_kind(HOST)} - {None})
-    batch_sizes(variables("roce_batches", DEFAULT_BATCHES), len(in_scope))
-    for consent in ("roce_allow_disruption", "roce_allow_irreversible", "roce_rollback_force", "roce_hosts_drained"):
-        flag(variables, consent)
+@dataclass(frozen=True)
+class Request:
+    # By node of the play, its kind.
+    kinds: Mapping[str, str]
+    # The run-wide variables, on which the nodes must agree.
+    variables: Variables
+    check_mode: bool
+    claim: Claim
+    invocation: Invocation = field(default_factory=Invocation)
+
+
+def begin_change_window(request: Request, site: Site) -> Window:
+    run = Window(**_basics("change_window", request, site), claim=request.claim)
+    run.claim["groups"] = [GROUPS[HOST], GROUPS[SWITCH]]
+    with _refusing(run):
+        _record(run, request, site, (*recording.WINDOW_RUN, *recording.ETHERNET_RUN))
+        _take_directory(run, request, site)
+        if run.needs_traffic:
+            read_options(run.variables, set(site.groups[GROUPS[HOST]]))
+        _prepare_window(run, request, site, _entry_gates(run, site))
     return run
 
 
-def begin_window(
-    run: Run, variables: Variables, variables_of: Callable[[str], Variables], checked: list[gates.Gate]
-) -> None:
-    run.gates = checked
-    run.proof = to_choice(variables("roce_proof", PROOFS[0]), "roce_proof", PROOFS)
-    run.budget = parse_share(variables("roce_failure_budget", 0), "roce_failure_budget", len(run.of_kind(HOST)), 0)
-    run.switch_grace = read_clock(variables).switch_grace
-    run.undo_command = _undo_command(run, variables)
-    voters = set(run.of_kind(HOST) or run.kinds)
-    shared = {name: variables(name, None) for name in _ONE_PER_RUN}
-    for node in run.kinds:
-        its = variables_of(node)
+def begin_subnet_manager(request: Request, site: Site, managers: Sequence[str], gated: bool) -> Window:
+    """`managers` must all take part. Without gates, as in the role alone, there is no evidence and no need of an id."""
+    run = Window(**_basics("subnet_manager", request, site), claim=request.claim)
+    run.claim["groups"] = [GROUPS[SUBNET_MANAGER]]
+    with _refusing(run):
+        _record(run, request, site, (*recording.WINDOW_RUN, *recording.INFINIBAND_RUN, "opensm_gates"))
+        checked = _entry_gates(run, site) if gated else _given_gates(run.variables["opensm_gates"])
+        if checked is not None:
+            _take_directory(run, request, site)
+        elif not run.change_id:
+            moment = timestamp(run.started_at).replace(":", "").replace("-", "")
+            run.values["roce_change_id"] = f"opensm-{moment}-{os.urandom(3).hex()}"
+        left_out = [node for node in dict.fromkeys(managers) if node not in (*run.members, *run.excluded)]
+        if left_out:
+            raise Refused(
+                f"all subnet managers must get the same partitions, but this run leaves out {some(left_out)}; "
+                "drop --limit and serial, and name one that is down in roce_exclude"
+            )
+        _prepare_window(run, request, site, checked or [])
+    return run
+
+
+def begin_rollback(request: Request, site: Site) -> Rollback:
+    run = Rollback(**_basics("rollback", request, site))
+    with _refusing(run):
+        _record(run, request, site, recording.ROLLBACK_RUN)
+        change_id_of(run.variables)
         try:
-            intent_of(its)
-            # Switches may leave these to the hosts' group, but may not say otherwise.
-            for name, value in shared.items():
-                own = its(name, None)
-                if own != value and (own is not None or node in voters):
-                    raise InvalidInput(f"{name} is {own!r} here but {value!r} elsewhere; give the whole run one value")
+            run.values.update(request.variables.record(("roce_evidence_dir", "roce_audit_waivers")))
+            _take_directory(run, request, site, "rollback")
+        except FabricError as error:
+            # Nothing about evidence may stand in the way of a rollback.
+            run.problems.append(f"no evidence is kept: {error}")
+    return run
+
+
+def begin_status(request: Request, site: Site) -> Inquiry:
+    run = Inquiry(**_basics("status", request, site), rollback_words=rollback_words(request.invocation))
+    with _refusing(run):
+        run.values = request.variables.record(recording.STATUS_RUN)
+        _exclude(run, site)
+    return run
+
+
+def _basics(purpose: str, request: Request, site: Site) -> dict[str, Any]:
+    members = {node: Member(kind) for node, kind in request.kinds.items()}
+    return {"purpose": purpose, "check_mode": request.check_mode, "started_at": site.now(), "members": members}
+
+
+@contextmanager
+def _refusing(run: Run) -> Iterator[None]:
+    try:
+        yield
+    except (FabricError, OSError) as error:
+        run.halts.append(describe(error))
+
+
+def _record(run: Run, request: Request, site: Site, names: Sequence[str]) -> None:
+    """Each on its own, so that all bad values are named at once and the hooks still know the good ones."""
+    for name in dict.fromkeys(("roce_hooks", "awx_job_id", "tower_job_id", *names)):
+        with _refusing(run):
+            run.values.update(request.variables.record([name]))
+    for event, path in run.variables["roce_hooks"].items():
+        try:
+            run.hooks[event] = site.find_hook(path)
         except InvalidInput as error:
-            raise InvalidInput(f"{node}: {error}. Nothing was changed") from error
-    take_directory(Path(run.directory))
+            run.halts.append(f"roce_hooks.{event}: {error}")
+    run.under_awx = gates.under_awx(run.variables)
+    with _refusing(run):
+        _exclude(run, site)
+    if run.halts:
+        raise InvalidInput(run.halts.pop())
+
+
+def _exclude(run: Run, site: Site) -> None:
+    excluded = excluded_nodes(run.variables, set(site.groups["all"]))
+    if run.members.keys() <= set(excluded):
+        raise InvalidInput("roce_exclude leaves no node to work on; shorten it")
+    run.excluded = {node: run.members.pop(node).kind if node in run.members else None for node in excluded}
+
+
+def _take_directory(run: Run, request: Request, site: Site, folder: str = "") -> None:
+    directory = change_dir(run.variables) / folder
+    take_directory(directory, request.claim, site.is_alive)
+    run.directory = str(directory)
+
+
+def _entry_gates(run: Run, site: Site) -> list[Gate]:
+    def variables_of(node: str) -> Variables:
+        return run.variables_of(node, site)
+
+    return gates.entry_gates(list(run.members), run.variables, variables_of, site.groups, site.now())
+
+
+def _given_gates(given: Any) -> list[Gate] | None:
+    if given is None:
+        return None
+    if not isinstance(given, list) or not all(isinstance(its, dict) and "passed" in its for its in given):
+        raise InvalidInput(f"opensm_gates: {given!r} is not a list of gates; give roce_gates_result.gates")
+    details = [str(its.get("detail") or "no reason is given") for its in given]
+    return [
+        gates.gate(str(its.get("gate")), None if its["passed"] else text, text) for its, text in zip(given, details)
+    ]
+
+
+def _prepare_window(run: Window, request: Request, site: Site, checked: list[Gate]) -> None:
+    run.budget = count_of(run.variables["roce_failure_budget"], len(run.of_kind(HOST)))
+    run.switch_grace = read_clock(run.variables).switch_grace
+    run.undo_command, run.undo_omissions = undo_command(run, request.invocation)
+    run.gates = checked
+    site.say(gates.gate_lines(checked))
     if not run.check_mode:
         run.halts += gates.failures(checked)
-
-
-def _undo_command(run: Run, variables: Variables) -> list[str]:
-    """For the same nodes as this run, from the same directory."""
-    words = ["ansible-playbook", "rdmaops.fabric.rollback"]
-    for source in map(str, variables("ansible_inventory_sources", [])):
-        words += ["-i", source.removeprefix(f"{os.getcwd()}/")]
-    if variables("ansible_limit", None):
-        words += ["--limit", str(variables("ansible_limit", None))]
-    words += ["-e", f"roce_change_id={run.change_id}"]
-    return words + (["-e", f"roce_exclude={','.join(run.excluded)}"] if run.excluded else [])
-
-
-def take_directory(directory: Path) -> None:
-    """Refuse a second run under one id, and move the previous run's evidence aside instead of overwriting it."""
-    try:
-        directory.mkdir(parents=True, exist_ok=True)
-        with open(directory / ".lock", "a") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            owner = read_json_if_present(directory / _OWNER)
-            if owner and owner["machine"] == socket.gethostname() and _is_another_run(owner["pid"]):
-                raise Refused(f"process {owner['pid']} is already running this change ({directory}); let it finish")
-            write_json(directory / _OWNER, {"machine": socket.gethostname(), "pid": os.getppid()})
-        old = [path for path in directory.iterdir() if path.name not in _KEPT_IN_PLACE and path.name[0] != "."]
-        if old:
-            ended = timestamp(max(path.stat().st_mtime for path in old)).replace(":", "")
-            archive = directory / EARLIER / f"{ended}-{os.urandom(2).hex()}"
-            archive.mkdir(parents=True)
-            for path in old:
-                path.rename(archive / path.name)
-    except OSError as error:
-        raise FabricError(f"cannot keep evidence in {directory} ({describe(error)}); set roce_evidence_dir") from error
-
-
-def release_directory(directory: Path) -> None:
-    (directory / _OWNER).unlink(missing_ok=True)
-
-
-def _is_another_run(pid: int) -> bool:
-    # Tasks run in children of ansible-playbook.
-    if pid == os.getppid():
-        return False
-    try:
-        return b"ansible" in Path(f"/proc/{pid}/cmdline").read_bytes()
-    except OSError:
-        return False

@@ -1,56 +1,104 @@
-"""Rolling a change back by its id alone, from the nodes' journals."""
+"""Undoing what a window did not confirm. The rollback playbook shares the moves after the writes."""
 
 from __future__ import annotations
 
-from typing import Callable
+from ...module_utils._change.journal import ROLLED_BACK
+from ..inventory import HOST, SUBNET_MANAGER, SWITCH
+from . import hooks
+from .audits import SETTLED
+from .kinds import subnet_manager
+from .orders import Order, Step
+from .run import Run, Window
+from .site import Site
 
-from ...module_utils._change.journal import OPEN, ROLLED_BACK
-from ..inventory import HOST, SUBNET_MANAGER, SWITCH, Variables
-from .batches import DEFAULT_BATCHES, host_batches
-from .ledger import Ledger, Run
-from .listing import grouped_lines, step_line
-from .plan_gates import lacking_consent
+
+def to_undo(run: Window) -> list[str]:
+    if not run.opened:
+        return []
+    return [node for node in run.claimed if not run.kept or run.members[node].fault]
 
 
-def plan_rollback(
-    ledger: Ledger, run: Run, managers: list[str], variables: Variables, variables_of: Callable[[str], Variables]
-) -> list[str]:
-    """Fills in who is undone, in which batches, or the reasons to stop. Gives the lines to print."""
-    surveys = {node: ledger.outcome("survey", node) for node in run.kinds}
-    recorded = [node for node, survey in surveys.items() if survey.get("state")]
-    # A RoCE change leaves no journal on subnet managers, nor the reverse.
-    on_infiniband = any(surveys[node]["opensm"] or run.kinds[node] == SUBNET_MANAGER for node in recorded)
-    expected = set(managers) if on_infiniband else {*run.of_kind(HOST), *run.of_kind(SWITCH)}
-    for node, survey in surveys.items():
-        if survey.get("held_by"):
-            run.halts.append(survey["msg"])
-        elif node in recorded:
-            run.claimed.append(node)
-        elif recorded and node not in expected:
-            run.excluded.append(node)
-        else:
-            missing = (
-                f"{node}: there is no journal for change {run.change_id}, so nothing is known or undone here; "
-                "check the id, and use the --limit or roce_exclude of the change itself"
-            )
-            run.faulty[node] = ledger.failure("survey", node) or missing
+def is_back(run: Run, node: str) -> bool:
+    """By the node's own word."""
+    outcome = run.members[node].outcome(Step.ROLLBACK)
+    return bool(outcome.get("ok")) and outcome.get("state") == ROLLED_BACK
 
-    steps = {node: surveys[node]["plan"] for node in run.claimed if surveys[node].get("plan")}
-    confirmed = {node: its for node, its in steps.items() if surveys[node]["was_confirmed"]}
-    lacking = lacking_consent(confirmed, variables_of, undoing=True)
-    if not run.check_mode:
-        run.halts += lacking
 
-    due = [node for node in run.claimed if surveys[node]["state"] != ROLLED_BACK]
-    # An open change goes back at once: its timer would not wait for batches either.
-    hosts = [node for node in due if run.kinds[node] == HOST]
-    paced = [node for node in hosts if node in steps and (surveys[node]["state"] != OPEN or run.has_hooks)]
-    at_once = [node for node in hosts if node not in paced]
-    run.host_batches = [*host_batches(paced, variables("roce_batches", DEFAULT_BATCHES), variables_of), at_once]
-    # One at a time, since which of them are redundant peers is not known here.
-    run.switch_batches = [[node] for kind in (SWITCH, SUBNET_MANAGER) for node in due if run.kinds[node] == kind]
-    run.admitted = list(steps)
-    run.planned = True
-    heading = f"Rollback of {run.change_id}: {sum(map(len, steps.values()))} writes on {len(steps)} nodes"
-    listed = grouped_lines({node: [step_line(step) for step in its] for node, its in steps.items()})
-    return [heading, *listed, *(f"  {text}" for text in lacking)]
+def window_batches(run: Window) -> list[list[str]]:
+    """Hosts before switches, each in the reverse of their rollout. With no hooks to wait for, hosts go at once."""
+    due = set(to_undo(run))
+    paced = run.host_batches if _has_host_hooks(run) else []
+    batches = []
+    for kind, rolled_out in ((HOST, paced), (SWITCH, run.switch_batches), (SUBNET_MANAGER, [])):
+        written = [[node for node in batch if node in run.written] for batch in reversed(rolled_out)]
+        placed = {node for batch in written for node in batch}
+        batches += [*written, [node for node in run.of_kind(kind) if node not in placed]]
+    return [[node for node in batch if node in due] for batch in batches]
+
+
+def _has_host_hooks(run: Run) -> bool:
+    commands = {"roce_drain_command", "roce_resume_command"}
+    has_commands = any(commands & (member.values or {}).keys() for member in run.members.values())
+    return has_commands or bool({"before_batch", "after_batch"} & run.hooks.keys())
+
+
+def hosts_to_drain(run: Run) -> list[str]:
+    return [host for host in run.of_kind(HOST, run.batch) if host in run.written]
+
+
+def drain(run: Window, site: Site) -> None:
+    """An unconfirmed change is undone even if this fails, as its timer would do."""
+    run.problems += hooks.drain(run, site, hosts_to_drain(run))
+
+
+def undo(run: Window, site: Site) -> Order:
+    return Order(Step.ROLLBACK, run.batch, "Restore the recorded values")
+
+
+def _may_serve(run: Run, host: str) -> bool:
+    member = run.members[host]
+    if isinstance(run, Window) and run.kept:
+        if not member.fault:
+            return True
+        # Undone alone, a host no longer matches the switches that keep the change.
+        if run.switch_batches:
+            return False
+    return is_back(run, host) or (host not in run.written and bool(member.outcome(Step.ROLLBACK).get("ok")))
+
+
+def _resume(run: Run, site: Site, hosts: list[str]) -> None:
+    for failures in hooks.resume(run, site, [host for host in hosts if _may_serve(run, host)]):
+        run.problems += failures
+
+
+def resume(run: Run, site: Site) -> None:
+    if run.variables["roce_resume_after"] == "batch":
+        _resume(run, site, run.batch)
+
+
+def resume_at_the_end(run: Run, site: Site) -> None:
+    """With `roce_resume_after: confirm`. Hosts stay drained under a switch that should have gone back and has not."""
+    undone = [
+        node for node in run.of_kind(SWITCH) if node in run.written and Step.ROLLBACK in run.members[node].outcomes
+    ]
+    if run.variables["roce_resume_after"] == "confirm" and all(is_back(run, node) for node in undone):
+        _resume(run, site, run.drained)
+
+
+def nodes_changed_since_reading(run: Window) -> list[list[str]]:
+    if not (run.opened and run.directory):
+        return []
+    touched = {node for node, member in run.members.items() if node in run.written or Step.PERSIST in member.outcomes}
+    # A switch is saved only once it is confirmed, which was after its read-back.
+    stale = touched.intersection([*to_undo(run), *run.of_kind(SWITCH)])
+    if stale:
+        stale.update(run.of_kind(SUBNET_MANAGER))
+    return [
+        [node for node in run.members if node in stale and not run.members[node].outcome(Step.ROLLBACK).get("lost")]
+    ]
+
+
+def snapshot(run: Run, site: Site) -> Order:
+    if isinstance(run, Window) and run.of_kind(SUBNET_MANAGER):
+        return subnet_manager.reading_order(run, Step.SNAPSHOT, run.batch, "Read the subnet", SETTLED)
+    return Order(Step.SNAPSHOT, run.batch, "Save the nodes' state", SETTLED)

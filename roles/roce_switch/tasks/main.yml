@@ -6,6 +6,7 @@
   rdmaops.fabric.roce_node:
     step: confirm
     kind: switch
+    change_id: "{{ roce_switch_result.stated_change_id }}"
   when:
     - roce_confirm | default(true) | bool
     - roce_switch_result.change_state == 'open'

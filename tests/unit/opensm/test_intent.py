@@ -1,14 +1,17 @@
 """What the role decides before it writes."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from ansible_collections.rdmaops.fabric.plugins.module_utils._errors import InvalidInput
 from ansible_collections.rdmaops.fabric.plugins.module_utils._opensm.subnet import FabricPort
-from ansible_collections.rdmaops.fabric.plugins.plugin_utils.infiniband import decisions
 from ansible_collections.rdmaops.fabric.plugins.plugin_utils.infiniband.members import Members
-from ansible_collections.rdmaops.fabric.plugins.plugin_utils.infiniband.rollout import Rollout
 from ansible_collections.rdmaops.fabric.plugins.plugin_utils.infiniband.verification import verify
-from ansible_collections.rdmaops.fabric.plugins.plugin_utils.window.ledger import Ledger
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.variables import Variables
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.window.kinds import subnet_manager
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.window.orders import Step
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.window.run import Member, Window
 from lab.ib.fabric import Fabric
 from tests.support.infiniband import GUID, STORAGE, needs_opensm, snapshots
 
@@ -26,7 +29,7 @@ PORTS = [
 
 
 def lookup(everyone=None, **by_host):
-    return lambda host: lambda name, default: {**(everyone or {}), **by_host.get(host, {})}.get(name, default)
+    return lambda host: Variables({**(everyone or {}), **by_host.get(host, {})}.get)
 
 
 def members(variables=None, **partition):
@@ -70,23 +73,25 @@ def installed(tmp_path_factory):
         return snapshots(fabric, settle=30)
 
 
-def resolved(tmp_path, facts, variables_of):
-    ledger, run = Ledger(tmp_path), Rollout("CHG1", False, 0, list(facts), [], None)
-    for node, snapshot in facts.items():
-        ledger.record("survey", node, {"ok": True, "snapshot": snapshot})
-    decisions.resolve(ledger, run, {"all": list(facts)}, variables_of)
+def resolved(facts, variables_of):
+    read = {
+        node: Member("subnet_manager", outcomes={Step.READ: {"ok": True, "snapshot": its}})
+        for node, its in facts.items()
+    }
+    run = Window(purpose="subnet_manager", check_mode=False, started_at=0, members=read, claim={})
+    subnet_manager.resolve(run, SimpleNamespace(groups={"all": list(facts)}, variables_of=variables_of))
     return run
 
 
 @needs_opensm
-def test_standbys_get_partitions_first_and_the_winner_its_priority(installed, tmp_path):
-    run = resolved(tmp_path, installed, lookup({"opensm_partitions": [STORAGE]}, sm2={"opensm_priority": "1"}))
+def test_standbys_get_partitions_first_and_the_winner_its_priority(installed):
+    run = resolved(installed, lookup({"opensm_partitions": [STORAGE]}, sm2={"opensm_priority": "1"}))
     assert not run.halts
-    assert list(run.turns.values()) == [[], ["sm2"], ["sm1"], ["sm2"], ["sm1"]]
-    assert f"sm2 ({GUID['sm2']}) should be" in " ".join(verify(installed, run.intents, 0).problems)
-    run = resolved(tmp_path, installed, lookup({"opensm_partitions": [STORAGE]}))
-    assert "pkey tables differ" in " ".join(verify(installed, run.intents, 0).problems)
-    assert not verify(installed, resolved(tmp_path, installed, lookup()).intents, 0).problems
+    assert list(run.subnet.turns.values()) == [[], ["sm2"], ["sm1"], ["sm2"], ["sm1"]]
+    assert f"sm2 ({GUID['sm2']}) should be" in " ".join(verify(installed, run.subnet.intents, 0).problems)
+    run = resolved(installed, lookup({"opensm_partitions": [STORAGE]}))
+    assert "pkey tables differ" in " ".join(verify(installed, run.subnet.intents, 0).problems)
+    assert not verify(installed, resolved(installed, lookup()).subnet.intents, 0).problems
 
 
 @needs_opensm
@@ -101,13 +106,13 @@ def test_standbys_get_partitions_first_and_the_winner_its_priority(installed, tm
         (["sm1"], lookup({"opensm_partitions": [{"name": "a;"}]}), "sm1: partitions[0].name"),
     ],
 )
-def test_objections(installed, tmp_path, hosts, variables_of, message):
-    assert message in " ".join(resolved(tmp_path, {host: installed[host] for host in hosts}, variables_of).halts)
+def test_objections(installed, hosts, variables_of, message):
+    assert message in " ".join(resolved({host: installed[host] for host in hosts}, variables_of).halts)
 
 
 @needs_opensm
-def test_a_host_without_a_port_is_refused_unless_opensm_is_to_be_stopped(installed, tmp_path):
+def test_a_host_without_a_port_is_refused_unless_opensm_is_to_be_stopped(installed):
     facts = {**installed, "sm2": {**installed["sm2"], "ports": [], "subnets": []}}
-    assert "opensm_stop_without_port" in resolved(tmp_path, facts, lookup()).halts[0]
-    run = resolved(tmp_path, facts, lookup({"opensm_stop_without_port": "yes", "opensm_partitions": []}))
-    assert not run.halts and run.intents["sm2"].modules == {"opensm_service": {"state": "stopped_without_port"}}
+    assert "opensm_stop_without_port" in resolved(facts, lookup()).halts[0]
+    run = resolved(facts, lookup({"opensm_stop_without_port": "yes", "opensm_partitions": []}))
+    assert not run.halts and run.subnet.intents["sm2"].modules == {"opensm_service": {"state": "stopped_without_port"}}

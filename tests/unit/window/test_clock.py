@@ -5,6 +5,7 @@ import yaml
 
 from ansible_collections.rdmaops.fabric.plugins.module_utils._errors import InvalidInput
 from ansible_collections.rdmaops.fabric.plugins.plugin_utils.variable_types import parse_moment
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.variables import Variables
 from ansible_collections.rdmaops.fabric.plugins.plugin_utils.window.clock import Clock, read_clock
 from ansible_collections.rdmaops.fabric.plugins.plugin_utils.window.gates import window_gate
 
@@ -49,7 +50,7 @@ def test_refusals(value, words):
 def test_a_window_ends_after_it_starts():
     variables = {"roce_window_start": "2026-03-01T23:00Z", "roce_window_end": "2026-03-01T02:00Z"}
     with pytest.raises(InvalidInput, match="not after"):
-        read_clock(variables.get)
+        read_clock(Variables(variables.get))
 
 
 @pytest.mark.parametrize(

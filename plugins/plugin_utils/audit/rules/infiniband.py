@@ -9,9 +9,9 @@ from typing import Callable
 from ....module_utils._opensm.config_file import number
 from ....module_utils._opensm.log import RECENT_SECONDS
 from ....module_utils._values import some
-from ...infiniband import checks
-from ...infiniband.subnets import Installation, Snapshot, SubnetView, join_subnets
 from ..fabric import Fabric
+from ..infiniband import checks
+from ..infiniband.subnets import Installation, Snapshot, SubnetView, join_subnets
 from ..model import Node
 from ..rule import ERROR, FABRIC, NODE, UNKNOWN, WARNING, Hit, RuleSet
 

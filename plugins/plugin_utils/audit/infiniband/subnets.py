@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...module_utils._opensm.model import Partition, Policy, open_fabric
-from ...module_utils._opensm.subnet import MASTER, STANDBY, FabricPort
+from ....module_utils._opensm.model import Partition, Policy, open_fabric
+from ....module_utils._opensm.subnet import MASTER, STANDBY, FabricPort
 
 Snapshot = Mapping[str, Any]
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ...module_utils._opensm.access import compare_access
-from ...module_utils._opensm.model import Partition, open_fabric
-from ...module_utils._opensm.subnet import FabricPort, Mismatch, intended_master, mismatches
-from ...module_utils._values import some
-from ..audit.rule import INFO, UNKNOWN, Hit
+from ....module_utils._opensm.access import compare_access
+from ....module_utils._opensm.model import Partition, open_fabric
+from ....module_utils._opensm.subnet import FabricPort, Mismatch, intended_master, mismatches
+from ....module_utils._values import some
+from ..rule import INFO, UNKNOWN, Hit
 from .subnets import SubnetView
 
 _OPEN_TABLE = ["0xffff"]

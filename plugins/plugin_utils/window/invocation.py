@@ -1,0 +1,60 @@
+"""Reading how ansible-playbook was started, for the commands that a run prints."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from ansible import constants, context
+from ansible.parsing.dataloader import DataLoader
+from ansible.parsing.splitter import parse_kv
+
+from ..variable_types import plain
+from .undo_command import Invocation
+
+# By Ansible's name for it, an option and the setting that gives its default.
+_VALUED = {
+    "remote_user": ("--user", "DEFAULT_REMOTE_USER"),
+    "private_key_file": ("--private-key", "DEFAULT_PRIVATE_KEY_FILE"),
+    "connection": ("--connection", "DEFAULT_TRANSPORT"),
+    "become_user": ("--become-user", "DEFAULT_BECOME_USER"),
+    "become_method": ("--become-method", "DEFAULT_BECOME_METHOD"),
+    "forks": ("--forks", "DEFAULT_FORKS"),
+    "ssh_common_args": ("--ssh-common-args", ""),
+    "ssh_extra_args": ("--ssh-extra-args", ""),
+}
+_SWITCHED = {"become": "--become", "ask_pass": "--ask-pass", "become_ask_pass": "--ask-become-pass"}
+_WITHHELD = {
+    "your vault options": ("vault_ids", "ask_vault_pass", "vault_password_files"),
+    "your password files": ("connection_password_file", "become_password_file"),
+}
+
+
+def read_invocation(play_variables: Mapping[str, Any], task_vars: Mapping[str, Any], loader: DataLoader) -> Invocation:
+    given = context.CLIARGS
+    options = []
+    for source in map(str, task_vars.get("ansible_inventory_sources", ())):
+        options += ["-i", source.removeprefix(f"{os.getcwd()}/")]
+    options += ["--limit", str(given["subset"])] if given.get("subset") else []
+    for name, (option, setting) in _VALUED.items():
+        if given.get(name) and given[name] != getattr(constants, setting, None):
+            options.append(f"{option}={given[name]}")
+    options += [option for name, option in _SWITCHED.items() if given.get(name)]
+    withheld = [words for words, names in _WITHHELD.items() if any(map(given.get, names))]
+
+    variables = dict(play_variables)
+    for item in map(str, given.get("extra_vars", ())):
+        if not item.startswith("@"):
+            variables.update(loader.load(item) if item.startswith(("[", "{")) else parse_kv(item))
+        elif os.path.isfile(os.path.expanduser(item[1:])):
+            options += ["-e", item]
+        else:
+            withheld.append(f"what -e {item} held")
+    # Vaulted text is never decrypted for printing: the braces have it named in place of shown.
+    written = {name: plain(value, _text) for name, value in variables.items() if not name.startswith("__roce")}
+    return Invocation(options, written, withheld)
+
+
+def _text(value: object) -> str:
+    return "{{ vaulted }}" if hasattr(value, "_ciphertext") else str(value)

@@ -1,0 +1,109 @@
+"""What the window asks of nodes, and what they answer."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any, TypedDict
+
+from ...module_utils._change.claim import Claim
+from ..documents import PlanStep
+
+
+class Step(Enum):
+    READ = "read"
+    # For subnet managers, whose plan needs all of them read first.
+    PLAN = "plan"
+    OPEN = "open"
+    APPLY = "apply"
+    # Run by the role roce_verify, which leaves verify.json in place of outcomes.
+    TRAFFIC = "traffic"
+    PERSIST = "persist"
+    READ_BACK = "read_back"
+    CONFIRM = "confirm"
+    # A rollback in check mode.
+    SURVEY = "survey"
+    ROLLBACK = "rollback"
+    # A snapshot alone.
+    SNAPSHOT = "snapshot"
+    STATUS = "status"
+
+
+@dataclass(frozen=True)
+class Order:
+    step: Step
+    nodes: list[str]
+    # The task's name.
+    title: str
+    # Where snapshots or captures go, under the evidence directory.
+    folder: str | None = None
+    # By node outside the run, its kind. Such nodes are only read, through one that is inside.
+    outsiders: dict[str, str] = field(default_factory=dict)
+    # For subnet managers: by node, the modules to run and their options.
+    modules: dict[str, dict[str, dict[str, Any]]] = field(default_factory=dict)
+    # For traffic: the variables that differ between a window's proofs.
+    proof: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Briefing:
+    """An order, with all that a node's task needs to know of the run."""
+
+    order: Order
+    # Counts the run's orders.
+    turn: int
+    kinds: dict[str, str]
+    # The run-wide variables, as `Variables.record` gives them.
+    values: dict[str, Any]
+    # By kind, the variables that a node records at its first step.
+    recorded_names: dict[str, tuple[str, ...]]
+    directory: str | None
+    check_mode: bool
+    claim: Claim | None = None
+    deadline: float | None = None
+    switch_grace: int = 0
+    confirmed_earlier: tuple[str, ...] = ()
+
+
+class StepOutcome(TypedDict, total=False):
+    """One node's answer to one order. A missing `ok` is a failure."""
+
+    ok: bool
+    # The order that it answers.
+    turn: int
+    msg: str
+    # The connection failed or timed out, so the step may or may not have happened.
+    lost: bool
+    warnings: list[str]
+    # From its first step: the node's own variables.
+    values: dict[str, Any]
+
+    # What its journal says. `state` is None if it has none for this change.
+    state: str | None
+    claim: Claim | None
+    recorded_values: int
+    was_confirmed: bool
+    expires: float
+    change_id: str
+    closed_by: str | None
+    restores_at: str | None
+    overdue: bool
+    # What stands in this change's way: other changes by id, or another run of this one.
+    open_change: str | None
+    incomplete_change: str | None
+    held_by: str | None
+    other_run: str | None
+
+    # The first few settings that differ from the profile, now and at the next boot.
+    unmet: list[str]
+    unmet_at_boot: list[str]
+    # The plan, and the same for the terminal. Hosts and switches leave theirs in their node files.
+    plan: list[PlanStep]
+    lines: list[str]
+    # Values that a rollback could not restore, as was foretold.
+    notes: list[str]
+
+    # From subnet managers: the facts, the modules that have work, and whether a journal holds opensm's settings.
+    snapshot: dict[str, Any]
+    due: list[str]
+    opensm: bool

@@ -1,0 +1,92 @@
+"""The order of things in a change window, a rollback and a status inquiry. It is stated here and nowhere else."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from . import hooks, machine, planning, proof, resuming, rollback, rollout, status, undoing
+from .kinds import ethernet, host, subnet_manager, switch
+from .machine import Stage
+from .run import Inquiry, Phase, Rollback, Run, Window
+from .site import Site
+
+
+def _all_at_once(run: Run) -> list[list[str]]:
+    return [list(run.members)]
+
+
+def _all_unless_rehearsing(run: Run) -> list[list[str]]:
+    return [] if run.check_mode else _all_at_once(run)
+
+
+WINDOW: Sequence[Stage[Window]] = (
+    Stage(
+        Phase.PLAN,
+        _all_at_once,
+        (
+            *(planning.read, subnet_manager.resolve, planning.judge_journals),
+            *(resuming.ask_left_out, resuming.judge_left_out),
+            *(switch.read_neighbours, ethernet.plan, subnet_manager.plan),
+            hooks.before_window,
+        ),
+    ),
+    Stage(
+        Phase.OPEN,
+        _all_unless_rehearsing,
+        (proof.send_baseline, proof.judge_baseline, rollout.open_change, rollout.judge_opening),
+    ),
+    Stage(Phase.SWITCHES, switch.batches, (switch.begin_batch, rollout.apply, rollout.judge_writes)),
+    Stage(
+        Phase.HOSTS,
+        host.batches,
+        (
+            *(host.begin_batch, rollout.apply, host.judge_writes),
+            *(host.read_batch_back, host.judge_batch_reading, host.send_batch_traffic, host.judge_batch_traffic),
+            host.resume_batch,
+        ),
+    ),
+    Stage(Phase.MANAGERS, subnet_manager.batches, subnet_manager.WRITING_MOVES),
+    Stage(
+        Phase.PROOF,
+        _all_unless_rehearsing,
+        (
+            *(proof.send_final, proof.judge_final, host.persist, host.judge_persisting),
+            *(ethernet.read_back, ethernet.judge_reading, ethernet.audit_result),
+            *(subnet_manager.read_back, subnet_manager.judge_reading),
+            *(host.resume_the_rest, hooks.before_confirm),
+        ),
+    ),
+    Stage(Phase.CONFIRM, rollout.confirmation_batches, (rollout.confirm, rollout.judge_confirmation)),
+    Stage(Phase.UNDO, undoing.window_batches, (undoing.drain, undoing.undo, undoing.resume), after_stop=True),
+    Stage(Phase.RESUME, _all_at_once, (undoing.resume_at_the_end,), after_stop=True),
+    Stage(Phase.SETTLE, undoing.nodes_changed_since_reading, (undoing.snapshot,), after_stop=True),
+)
+
+ROLLBACK: Sequence[Stage[Rollback]] = (
+    Stage(Phase.PLAN, _all_at_once, (rollback.survey, rollback.sort_nodes, rollback.plan)),
+    Stage(Phase.UNDO, rollback.batches, (rollback.drain, rollback.undo, undoing.resume), after_stop=True),
+    Stage(Phase.RESUME, _all_at_once, (undoing.resume_at_the_end,), after_stop=True),
+    Stage(Phase.SETTLE, rollback.nodes_to_audit, (undoing.snapshot,), after_stop=True),
+)
+
+INQUIRY: Sequence[Stage[Inquiry]] = (Stage(Phase.PLAN, _all_at_once, (status.ask,)),)
+
+
+def advance(run: Run, site: Site) -> None:
+    if isinstance(run, Window):
+        machine.advance(run, WINDOW, site)
+    elif isinstance(run, Rollback):
+        machine.advance(run, ROLLBACK, site)
+    elif isinstance(run, Inquiry):
+        machine.advance(run, INQUIRY, site)
+
+
+def cut_short(run: Run, site: Site) -> None:
+    """For a playbook that reaches its end before the procedure does. Every order that is left then fails."""
+    if run.phase is not Phase.END:
+        run.halts.append(f"the playbook ended during the phase '{run.phase.value}'; run the status playbook")
+        # No node will be touched, so no host is drained for it.
+        run.written.clear()
+        advance(run, site)
+        while run.order:
+            advance(run, site)

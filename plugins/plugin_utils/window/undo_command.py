@@ -1,0 +1,65 @@
+"""The command that undoes a window, with whatever the window was given that a rollback needs too."""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..variable_table import FOREIGN, TABLE
+from . import recording
+from .run import Run
+
+# The change's id and the consent are always stated, and a rollback that forces or takes over must be asked for.
+_STATED = {"roce_change_id", "roce_allow_disruption", "roce_rollback_force", "roce_take_over"}
+_NEEDED = {
+    *("roce_hooks", "roce_evidence_dir", "roce_audit_waivers"),
+    *recording.ROLLBACK_RUN,
+    *(name for names in recording.ROLLBACK_NODE.values() for name in names if name in TABLE),
+} - _STATED
+_NEEDED_SECRETS = {"roce_switch_password", "roce_switch_token"}
+_PLAIN = re.compile(r"[\w@%+:,./-]+", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """How the playbook was started."""
+
+    # The options that can be repeated as they are: the inventory, --limit, -e @file and the connection's.
+    options: list[str] = field(default_factory=list)
+    # The variables from -e and from a wrapper playbook, which the inventory will not supply again. A value is as
+    # it was written.
+    variables: dict[str, Any] = field(default_factory=dict)
+    # Options that are not repeated, in words.
+    withheld: list[str] = field(default_factory=list)
+
+
+def rollback_words(invocation: Invocation) -> list[str]:
+    return ["ansible-playbook", "rdmaops.fabric.rollback", *invocation.options]
+
+
+def undo_command(run: Run, invocation: Invocation) -> tuple[list[str], list[str]]:
+    """Its words, and what the operator must add. It is for the directory in which the window was started."""
+    stated: dict[str, Any] = {"roce_change_id": run.change_id}
+    omitted = []
+    for name, written in invocation.variables.items():
+        if name in _NEEDED:
+            value = run.hooks if name == "roce_hooks" else run.values.get(name, written)
+            if value is not None and name not in run.values and _is_template(value):
+                omitted.append(name)
+            elif value not in (None, "", [], {}):
+                stated[name] = value
+        elif name in _NEEDED_SECRETS or (name not in TABLE and (name not in FOREIGN or name == "ansible_host")):
+            # The site's own variables may be secret too, and its inventory or hooks may need them.
+            omitted.append(name)
+    words = rollback_words(invocation)
+    for name, value in {**stated, "roce_allow_disruption": "true"}.items():
+        is_plain = isinstance(value, (str, int)) and _PLAIN.fullmatch(str(value))
+        words += ["-e", f"{name}={value}" if is_plain else json.dumps({name: value})]
+    return words, [*invocation.withheld, *(f"-e {name}" for name in omitted)]
+
+
+def _is_template(value: object) -> bool:
+    text = json.dumps(value)
+    return "{{" in text or "{%" in text
