@@ -10,7 +10,7 @@ from lab.sim.fabric import Fabric
 from tests.support.snapshots import healthy_fabric
 
 PLAYBOOKS = Path(__file__).resolve().parents[2] / "playbooks"
-NAMES = ["audit", "verify", "preflight", "cm_mode_drill"]
+NAMES = sorted(path.stem for path in PLAYBOOKS.glob("*.yml"))
 REFUSAL = "runs only as a whole"
 
 

@@ -7,8 +7,6 @@ import yaml
 
 PLUGINS = Path(__file__).resolve().parents[2] / "plugins"
 DOCUMENTATION = re.compile(r'^DOCUMENTATION = r?"""(.*?)"""', re.DOTALL | re.MULTILINE)
-# roce_stage is exempt only while it has its released summary.
-EXEMPT = "The nodes of one play of the collection's playbooks"
 
 
 def test_exactly_the_internal_plugins_say_so_in_their_short_description():
@@ -16,5 +14,4 @@ def test_exactly_the_internal_plugins_say_so_in_their_short_description():
     pages = {path: yaml.safe_load(match[1]) for path, match in found.items() if match}
     internal = {path for path, page in pages.items() if "Internal to" in str(page["description"])}
     listed = {path for path, page in pages.items() if page["short_description"].startswith("Internal")}
-    exempt = {path for path, page in pages.items() if page["short_description"] == EXEMPT}
-    assert internal and listed == internal - exempt
+    assert internal and listed == internal

@@ -164,8 +164,8 @@ def _closing_lines(run: Run, verdict: Verdict, record: RunRecord, now: float) ->
     if run.directory and run.under_awx and not outlives_job(run.directory):
         lines.append("AWX will discard this evidence with the job; set roce_evidence_dir to durable storage.")
     lines += _window_lines(run, verdict) if isinstance(run, Window) else []
-    lines += [f"Warning: {text}" for text in record["warnings"][:_MOST_REASONS]]
-    lines += [f"Reason: {text}" for text in _first(record["reasons"])]
+    lines += [f"  warning: {text}" for text in record["warnings"][:_MOST_REASONS]]
+    lines += [f"  reason: {text}" for text in _first(record["reasons"])]
     lines += [f"  {state}: {some(names, 20)}" for state, names in by_state.items()]
     timers = [
         f"{name} {restoring_itself(its['restores_at'], now)}"

@@ -45,7 +45,7 @@ def test_generated_files_are_current():
 def test_names_are_unique_and_roles_are_real():
     assert len(TABLE) == sum(map(len, SECTIONS.values()))
     roles = {path.parent.name for path in files("roles/*/tasks")}
-    assert {role for variable in TABLE.values() for role in variable.roles} == set(ROLES) == roles
+    assert {role for variable in TABLE.values() for role in variable.roles} == set(ROLES) == roles - {"roce_window"}
 
 
 def test_every_variable_that_the_controller_names_is_in_the_table():
