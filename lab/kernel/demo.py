@@ -5,8 +5,8 @@ from __future__ import annotations
 from datetime import datetime
 from pathlib import Path
 
-from .inventory import ADDRESSES
-from .lab import Lab, fresh_lab, open_window
+from .inventory import ADDRESSES, HOSTS
+from .lab import HOOK, Lab, fresh_lab, open_window
 from .support import LabError, progress
 from .traffic import data_packet_tos
 
@@ -35,12 +35,16 @@ def run(workdir: Path) -> None:
         progress(f"Before: host1 ({ADDRESSES['host1']}) to host2 ({ADDRESSES['host2']}), routed by leaf1")
         if show_traffic(lab) != (True, False, set()):
             raise LabError("The lab did not start with the field fault: -x should pass and -R should fail.")
-        progress(f"Running rdmaops.fabric.change_window as {change_id}")
+        progress(f"Running rdmaops.fabric.change_window as {change_id}, with {HOOK.name} as its after_batch hook")
         # One batch: a canary's own traffic run would add minutes under emulation.
-        window = lab.start_playbook("change_window", echo=True, roce_batches="100%", **open_window(change_id))
+        variables = {**open_window(change_id), "roce_batches": "100%", "roce_hooks": {"after_batch": str(HOOK)}}
+        window = lab.start_playbook("change_window", echo=True, **variables)
         window.wait(timeout=3600, check=False)
         if window.returncode:
             raise LabError(f"The change window failed; see above, and {lab.evidence / change_id}")
+        seen = lab.hook_record(change_id)["cm"]
+        if seen != {host: ["RoCE v2", str(ROCE_TOS)] for host in HOSTS}:
+            raise LabError(f"The hook should have found RoCE v2 and ToS {ROCE_TOS} on both hosts, and found {seen}.")
         progress("After:")
         if show_traffic(lab) != (True, True, {ROCE_TOS}):
             raise LabError(f"After the window both paths should pass, with ToS {ROCE_TOS:#04x} on RDMA-CM.")

@@ -20,6 +20,8 @@ from .guests import Guests, on_each
 from .inventory import GUESTS, HOSTS
 from .support import CHECKOUT, LabError, cached, digest, progress, run_tool
 
+HOOK = Path(__file__).with_name("hook.yml")
+
 
 def open_window(change_id: str = "CHG0042") -> dict[str, Any]:
     """The variables that pass every gate, for the next hours."""
@@ -128,6 +130,13 @@ class Lab(Guests):
     def window_record(self, change_id: str = "CHG0042") -> Any:
         """What the latest change_window with that id wrote about itself."""
         return json.loads((self.evidence / change_id / "window.json").read_text())
+
+    def hook_record(self, change_id: str = "CHG0042", outcome: str = "running") -> Any:
+        """What HOOK saw during the window, or after it had ended with that outcome."""
+        path = self.evidence / change_id / f"hook-{outcome}.json"
+        if not path.exists():
+            raise LabError(f"The window did not run its hook: there is no {path}")
+        return json.loads(path.read_text())
 
     def module(
         self, hosts: str, name: str, args: dict[str, Any] | None = None, *options: str, check: bool = True

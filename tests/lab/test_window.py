@@ -6,7 +6,7 @@ from datetime import datetime, timedelta, timezone
 import pytest
 
 from lab.kernel.inventory import ADDRESSES, GUESTS, HOSTS
-from lab.kernel.lab import open_window
+from lab.kernel.lab import HOOK, open_window
 from lab.kernel.state import fabric_state
 from lab.kernel.traffic import data_packet_tos
 
@@ -31,7 +31,22 @@ def test_the_window_repairs_rdma_cm_once_and_rollback_puts_everything_back(lab, 
     for node in GUESTS:
         assert lab.ssh(node, "find /var/lib /usr/local -name 'rdmaops*'") == ""
 
-    lab.playbook("change_window", roce_batches="100%", **open_window())
+    hooks = {"after_batch": str(HOOK), "on_confirm": str(HOOK)}
+    window = lab.playbook("change_window", roce_batches="100%", roce_hooks=hooks, **open_window())
+    during, at_the_end = lab.hook_record(), lab.hook_record(outcome="confirmed")["run"]
+    assert during["cm"] == {host: ["RoCE v2", "106"] for host in HOSTS}
+    assert "host2 returns to service with RoCE v2 and ToS 106" in window.output
+    assert during["run"] == {
+        "change_id": "CHG0042",
+        "outcome": None,
+        "batch": list(HOSTS),
+        "nodes": list(GUESTS),
+        "reasons": [],
+        "report": None,
+        "check_mode": False,
+    }
+    report = str(lab.evidence / "CHG0042/report.html")
+    assert at_the_end == {**during["run"], "outcome": "confirmed", "batch": [], "report": report}
     record = lab.window_record()
     assert (record["outcome"], record["proof"]["required"]) == ("confirmed", "wire")
     assert plans(record) == planned
