@@ -11,6 +11,8 @@ description:
     even where it skips every task.
   - It fails under C(--start-at-task), under C(--skip-tags) with V(all), V(always) or V(tagged), and under a C(--limit)
     on an empty inventory.
+  - It also fails if the command line names one of the collection's playbooks, and the tags leave out its tasks.
+    A playbook that is imported is run or skipped whole, by the import's tags.
 author: rdmaops.fabric maintainers (!UNKNOWN)
 """
 
@@ -21,12 +23,13 @@ EXAMPLES = r"""
 
 RETURN = r"""
 _list:
-  description: Host patterns that match under any C(--limit), if the play must check the tags. Otherwise empty.
+  description: Always empty, so that the play runs on no host.
   type: list
   elements: str
 """
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from ansible import constants, context
@@ -35,8 +38,24 @@ from ansible.inventory.manager import split_host_pattern
 from ansible.plugins.lookup import LookupBase
 
 _LISTINGS = ("syntax", "listhosts", "listtasks", "listtags")
-# These skip the roles' argument checks, or the task that checks the tags.
+# These skip the roles' argument checks.
 _NEVER_SKIPPED = {"all", "always", "tagged"}
+_COLLECTION = "rdmaops.fabric."
+_PLAYBOOKS = Path(__file__).parents[2] / "playbooks"
+_FIRST_PLAY = b"import_playbook: plays/require_whole_run.yml"
+
+
+def _is_ours(playbook: str) -> bool:
+    """A path is judged by its content, since it may lead to another copy of the collection."""
+    path = Path(playbook)
+    if playbook.startswith(_COLLECTION) and not path.exists():
+        path = _PLAYBOOKS / f"{playbook.removeprefix(_COLLECTION).removesuffix('.yml')}.yml"
+    return path.is_file() and _FIRST_PLAY in path.read_bytes()
+
+
+def _skips_untagged(options: Mapping[str, Any]) -> bool:
+    selected = {"all", "untagged"}.intersection(options.get("tags") or ["all"])
+    return not selected or "untagged" in (options.get("skip_tags") or ())
 
 
 def _refusal(options: Mapping[str, Any], has_hosts: bool) -> str | None:
@@ -44,6 +63,9 @@ def _refusal(options: Mapping[str, Any], has_hosts: bool) -> str | None:
         return "This playbook runs only as a whole. Run it without --start-at-task."
     if skipped := _NEVER_SKIPPED.intersection(options.get("skip_tags") or ()):
         return f"This playbook runs only as a whole. Run it without --skip-tags {','.join(sorted(skipped))}."
+    # No task of ours has a tag of its own, so tags take all or none. None is what a wrapper's user may well mean.
+    if _skips_untagged(options) and any(map(_is_ours, options.get("args") or ())):
+        return "This playbook runs only as a whole, and the tags leave out its tasks. Run it without tags."
     limit = options.get("subset")
     if limit and not has_hosts and set(constants.LOCALHOST).isdisjoint(split_host_pattern(limit)):
         return "The inventory is empty, so --limit matches no node. Give the inventory with -i."
@@ -57,6 +79,4 @@ class LookupModule(LookupBase):  # type: ignore[misc]
             return []
         if refusal := _refusal(options, bool((variables or {}).get("groups", {}).get("all"))):
             raise AnsibleError(refusal)
-        # Only a task can tell whether a wrapper has given our plays the selected tags.
-        selects = "all" not in (options.get("tags") or ["all"]) or "untagged" in (options.get("skip_tags") or ())
-        return ["all", "localhost"] if selects else []
+        return []

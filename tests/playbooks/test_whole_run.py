@@ -1,6 +1,7 @@
-"""Neither the command line nor ansible.cfg can make a playbook do part of its work, or none, and exit 0."""
+"""Neither the command line nor ansible.cfg can make a playbook do part of its work. Only a wrapper can skip it."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -83,11 +84,25 @@ def test_a_tagged_import_runs_whole_with_its_included_tasks(fabric):
     assert "ib_write_bw is not installed" in json.dumps(proof["rows"])
 
 
-def test_each_import_is_checked_unless_the_wrapper_leaves_it_out(fabric):
-    left_out = [("audit", {"tags": ["audit"]}), ("verify", {"when": False})]
-    site = wrapper(fabric, *left_out, ("preflight", {"tags": ["roce"]}), ("verify", {}))
-    run = fabric.playbook(site, "--tags", "roce", "--skip-tags", "audit", "--limit", "host1")
-    assert run.returncode != 0 and REFUSAL in run.stdout and saved(fabric) == ["host1"], run.stdout
+@pytest.mark.parametrize("tags", [{"tags": ["roce"]}, {}], ids=["tagged", "untagged"])
+def test_a_wrapper_run_for_its_other_tags_skips_every_playbook_whole(fabric, tags):
+    site = wrapper(fabric, *((name, tags) for name in NAMES))
+    own = {"hosts": "host1", "gather_facts": False, "tasks": [{"name": "Set the time", "debug": {}, "tags": ["ntp"]}]}
+    site.write_text(site.read_text() + yaml.safe_dump([own]))
+    run = fabric.playbook(site, "--tags", "ntp")
+    # Ansible tags a role's argument check `always`. It contacts no node.
+    tasks = [name for name in re.findall(r"TASK \[(.*)\]", run.stdout) if "Validating arguments" not in name]
+    assert run.returncode == 0 and tasks == ["Set the time"] and saved(fabric) == [], run.stdout
+
+
+def test_a_skipped_import_does_not_report_on_the_one_that_ran(fabric):
+    site = wrapper(fabric, ("status", {"tags": ["status"]}), ("rollback", {}))
+    run = fabric.playbook(site, "--tags", "status", "--limit", "host1")
+    assert run.returncode == 0 and "no_journal" in run.stdout and run.stdout.count("TASK [Sum up]") == 1, run.stdout
+
+
+def test_a_playbook_that_is_named_by_its_path_refuses_tags(fabric):
+    assert_refused(fabric, fabric.playbook(PLAYBOOKS / "rollback.yml", "--tags", "x"))
 
 
 def plays_of(path):
