@@ -45,6 +45,11 @@ attributes:
   diff_mode:
     description: Shows each value before and after.
     support: full
+notes:
+  - The result also describes the node's journals, if the call has a change id.
+    C(change_state) is that change's state, C(recorded_values) is how many old values it holds,
+    and C(claim) names the run that holds it. C(open_change) is the id of the node's open change,
+    and C(incomplete_change) is that of its latest one if that is V(rollback_incomplete). Each is null or 0 otherwise.
 """
 
     ROLLBACK = r"""

@@ -46,6 +46,9 @@ changes:
     seconds_left:
       description: The time until then.
       type: int
+    claim:
+      description: The change window's run that holds the change, and the change's nodes; or null.
+      type: dict
     records:
       description: The recorded values, each with C(restored).
       type: list

@@ -48,6 +48,10 @@ was_confirmed:
   description: Whether the change had been confirmed.
   returned: unless the request was refused
   type: bool
+claim:
+  description: The change window's run that holds the change, and the change's nodes; or null.
+  returned: success
+  type: dict
 records:
   description:
     - Each record, in the order of restoring, with its C(outcome) and a C(detail).
