@@ -11,6 +11,7 @@
   hosts: ib_subnet_managers
   gather_facts: false
   strategy: ansible.builtin.linear
+  any_errors_fatal: false
   tasks:
     - name: Check the gates, apply, verify, and confirm or roll back
       ansible.builtin.import_role:

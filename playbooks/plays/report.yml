@@ -4,6 +4,7 @@
   hosts: "{{ query('rdmaops.fabric.roce_stage', 'everything') + ['all', 'localhost'] }}"
   gather_facts: false
   strategy: ansible.builtin.linear
+  any_errors_fatal: false
   tasks:
     - name: Sum up
       rdmaops.fabric.roce_window:
@@ -23,6 +24,7 @@
   hosts: "{{ query('rdmaops.fabric.roce_stage', 'nodes') }}"
   gather_facts: false
   strategy: ansible.builtin.linear
+  any_errors_fatal: false
   tasks:
     - name: Fail
       ansible.builtin.fail:

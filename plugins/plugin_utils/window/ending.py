@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any
 from ...module_utils._change.journal import CONFIRMED, ROLLBACK_INCOMPLETE, ROLLED_BACK, timestamp
 from ...module_utils._errors import FabricError
 from ...module_utils._values import some
-from ..documents import WINDOW_FORMAT, Plan, ProofSummary, RunRecord
+from ..documents import WINDOW_FORMAT, NodeState, Plan, ProofSummary, RunRecord
 from ..evidence import read_json_if_present, write_json
 from ..inventory import SUBNET_MANAGER
 from ..report.terminal import summary
@@ -25,7 +24,8 @@ from .machine import explain
 from .orders import Step
 from .run import Inquiry, Rollback, Run, Window
 from .site import Site
-from .verdict import PLANNED, REFUSED, UNCHANGED, Verdict, judge_rollback, judge_window, restoring_itself
+from .undo_command import undo_command
+from .verdict import PLANNED, REFUSED, UNCHANGED, Verdict, judge_rollback, judge_window
 
 _MOST_REASONS = 10
 _MOST_NODES_INDENTED = 50
@@ -121,7 +121,13 @@ def _add_plan(run: Window, record: RunRecord) -> None:
     statement = run.statement or ("Proof: none. The final test did not run." if run.opened else "")
     record["gates"], record["digest"], record["batches"] = run.gates, run.digest, plan["batches"] if plan else []
     record["proof"] = ProofSummary(required=required, statement=statement)
-    record["known_faults"], record["rollback_command"] = run.known_faults, shlex.join(run.undo_command)
+    record["known_faults"], record["rollback_command"] = run.known_faults, _undo_command(run, record["nodes"])[0]
+
+
+def _undo_command(run: Window, nodes: dict[str, NodeState]) -> tuple[str, list[str]]:
+    # A rollback would fail for a node on which the change could not be opened.
+    never_opened = [node for node in run.claimed if run.members[node].failure(Step.OPEN)]
+    return undo_command(run, run.change_id, [node for node in never_opened if nodes[node]["state"] == UNCHANGED])
 
 
 def _save_evidence(run: Run, verdict: Verdict, record: RunRecord) -> list[str]:
@@ -145,7 +151,8 @@ def _save_evidence(run: Run, verdict: Verdict, record: RunRecord) -> list[str]:
 
 
 def _last_hooks(run: Run, site: Site, verdict: Verdict, record: RunRecord) -> list[str]:
-    went_back = verdict.outcome in (REFUSED, ROLLED_BACK, ROLLBACK_INCOMPLETE) or verdict.reasons
+    went_back = verdict.outcome in (REFUSED, ROLLED_BACK, ROLLBACK_INCOMPLETE)
+    went_back |= verdict.outcome == UNCHANGED and bool(verdict.reasons)
     events = ["on_confirm"] if verdict.outcome == CONFIRMED else ["on_rollback"] if went_back else []
     failed = []
     for event in (*events, "always"):
@@ -154,6 +161,10 @@ def _last_hooks(run: Run, site: Site, verdict: Verdict, record: RunRecord) -> li
         except Exception as error:
             failed.append(f"the hook {event} failed: {explain(error)}")
     return failed
+
+
+def _restoring_itself(moment: str, now: float) -> str:
+    return f"restores itself at {moment}" if moment > timestamp(now) else f"was due to restore itself at {moment}"
 
 
 def _closing_lines(run: Run, verdict: Verdict, record: RunRecord, now: float) -> list[str]:
@@ -168,7 +179,7 @@ def _closing_lines(run: Run, verdict: Verdict, record: RunRecord, now: float) ->
     lines += [f"  reason: {text}" for text in _first(record["reasons"])]
     lines += [f"  {state}: {some(names, 20)}" for state, names in by_state.items()]
     timers = [
-        f"{name} {restoring_itself(its['restores_at'], now)}"
+        f"{name} {_restoring_itself(its['restores_at'], now)}"
         for name, its in verdict.nodes.items()
         if its["restores_at"]
     ]
@@ -187,8 +198,9 @@ def _window_lines(run: Window, verdict: Verdict) -> list[str]:
     if verdict.outcome in (CONFIRMED, UNCHANGED) and run.statement:
         lines.append(run.statement)
     if verdict.outcome in (CONFIRMED, ROLLBACK_INCOMPLETE) or (run.resumed and not run.opened):
-        lines.append(f"To undo: {shlex.join(run.undo_command)}")
-        lines += [f"  Add what is not shown here: {some(run.undo_omissions, 20)}"] if run.undo_omissions else []
+        command, omitted = _undo_command(run, verdict.nodes)
+        lines.append(f"To undo: {command}")
+        lines += [f"  Add what is not shown here: {some(omitted, 20)}"] if omitted else []
     return lines
 
 

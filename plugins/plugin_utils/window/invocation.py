@@ -11,7 +11,7 @@ from ansible.parsing.dataloader import DataLoader
 from ansible.parsing.splitter import parse_kv
 
 from ..variable_types import plain
-from .undo_command import Invocation
+from .run import Invocation
 
 # By Ansible's name for it, an option and the setting that gives its default.
 _VALUED = {

@@ -31,11 +31,10 @@ def judge_opening(run: Window, site: Site) -> None:
         return
     run.blame(Step.OPEN, run.claimed)
     outcomes = {node: run.members[node].outcome(Step.OPEN) for node in run.claimed}
-    # No budget covers a rival, or a node that keeps part of an earlier run's work under that run's timer.
-    resumed = set(run.resumed)
-    run.halts += [
-        its["msg"] for node, its in outcomes.items() if its.get("other_run") or (node in resumed and not its["ok"])
-    ]
+    # No budget covers a rival, the canary, or a node that keeps an earlier run's work under that run's timer.
+    needed = {*run.resumed, *run.canaries}
+    failed = {node: its for node, its in outcomes.items() if not its["ok"]}
+    run.halts += [its["msg"] for node, its in failed.items() if its.get("other_run") or node in needed]
     if run.deadline is not None and not run.reasons_to_stop():
         # A switch that an earlier run changed keeps that run's timer, and hosts must still go first.
         expiries = (outcomes[node].get("expires") for node in run.of_kind(SWITCH, run.resumed))

@@ -36,6 +36,19 @@ class Phase(Enum):
     END = "Nothing more to do"
 
 
+@dataclass(frozen=True)
+class Invocation:
+    """How the playbook was started."""
+
+    # The options that can be repeated as they are: the inventory, --limit, -e @file and the connection's.
+    options: list[str] = field(default_factory=list)
+    # The variables from -e and from a wrapper playbook, which the inventory will not supply again. A value is as
+    # it was written.
+    variables: dict[str, Any] = field(default_factory=dict)
+    # Options that are not repeated, in words.
+    withheld: list[str] = field(default_factory=list)
+
+
 @dataclass
 class Member:
     """A node of the run."""
@@ -77,6 +90,7 @@ class Run:
     # None if the run keeps no evidence.
     directory: str | None = None
     under_awx: bool = False
+    invocation: Invocation = field(default_factory=Invocation)
 
     phase: Phase = Phase.BEGIN
     # What is left of the phase, the current batch first, and how many of its moves are made.
@@ -169,9 +183,6 @@ class Window(Run):
 
     claim: Claim
     gates: list[Gate] = field(default_factory=list)
-    undo_command: list[str] = field(default_factory=list)
-    # What the undo command needs and cannot show.
-    undo_omissions: list[str] = field(default_factory=list)
     budget: int = 0
 
     # The nodes on which an earlier run began the change, and those of them on which it confirmed it.
@@ -208,14 +219,18 @@ class Window(Run):
     def needs_traffic(self) -> bool:
         return self.variables["roce_proof"] != READBACK and any(its.kind == HOST for its in self.members.values())
 
+    @property
+    def canaries(self) -> list[str]:
+        return self.host_batches[0] if len(self.host_batches) > 1 else []
+
     def reasons_to_stop(self) -> list[str]:
         faults = self.faults()
         if self.halts or not faults:
             return [*self.halts, *faults.values()]
         # Without a budget any fault stops the window. With one, only regressions on hosts use it up.
         counted = [node for node in faults if not (self.budget and node in self.excused)]
-        hosts = set(self.of_kind(HOST))
-        hopeless = not faults.keys() < hosts
+        # It covers only what this run can undo.
+        hopeless = not faults.keys() < set(self.of_kind(HOST)) or not faults.keys() <= set(self.claimed)
         if not hopeless and len(counted) <= self.budget:
             return []
         spent = [f"{len(counted)} hosts failed, and roce_failure_budget is {self.budget}"]
@@ -250,6 +265,3 @@ class Rollback(Run):
 @dataclass(kw_only=True)
 class Inquiry(Run):
     recorded_names: ClassVar[dict[str, tuple[str, ...]]] = recording.STATUS_NODE
-
-    # The playbook's own -i and --limit, for the command that it may advise.
-    rollback_words: list[str] = field(default_factory=list)

@@ -24,9 +24,8 @@ from . import gates, recording
 from .batches import count_of
 from .clock import read_clock
 from .directory import take_directory
-from .run import Inquiry, Member, Rollback, Run, Window
+from .run import Inquiry, Invocation, Member, Rollback, Run, Window
 from .site import Site
-from .undo_command import Invocation, rollback_words, undo_command
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ def begin_change_window(request: Request, site: Site) -> Window:
         _take_directory(run, request, site)
         if run.needs_traffic:
             read_options(run.variables, set(site.groups[GROUPS[HOST]]))
-        _prepare_window(run, request, site, _entry_gates(run, site))
+        _prepare_window(run, site, _entry_gates(run, site))
     return run
 
 
@@ -70,7 +69,7 @@ def begin_subnet_manager(request: Request, site: Site, managers: Sequence[str], 
                 f"all subnet managers must get the same partitions, but this run leaves out {some(left_out)}; "
                 "drop --limit and serial, and name one that is down in roce_exclude"
             )
-        _prepare_window(run, request, site, checked or [])
+        _prepare_window(run, site, checked or [])
     return run
 
 
@@ -89,7 +88,7 @@ def begin_rollback(request: Request, site: Site) -> Rollback:
 
 
 def begin_status(request: Request, site: Site) -> Inquiry:
-    run = Inquiry(**_basics("status", request, site), rollback_words=rollback_words(request.invocation))
+    run = Inquiry(**_basics("status", request, site))
     with _refusing(run):
         run.values = request.variables.record(recording.STATUS_RUN)
         _exclude(run, site)
@@ -98,7 +97,13 @@ def begin_status(request: Request, site: Site) -> Inquiry:
 
 def _basics(purpose: str, request: Request, site: Site) -> dict[str, Any]:
     members = {node: Member(kind) for node, kind in request.kinds.items()}
-    return {"purpose": purpose, "check_mode": request.check_mode, "started_at": site.now(), "members": members}
+    return {
+        "purpose": purpose,
+        "check_mode": request.check_mode,
+        "started_at": site.now(),
+        "members": members,
+        "invocation": request.invocation,
+    }
 
 
 @contextmanager
@@ -118,7 +123,10 @@ def _record(run: Run, request: Request, site: Site, names: Sequence[str]) -> Non
         try:
             run.hooks[event] = site.find_hook(path)
         except InvalidInput as error:
-            run.halts.append(f"roce_hooks.{event}: {error}")
+            # It must not stand in the way of a rollback. There it fails when its turn comes, like any broken hook.
+            if isinstance(run, Rollback):
+                run.hooks[event] = path
+            (run.problems if isinstance(run, Rollback) else run.halts).append(f"roce_hooks.{event}: {error}")
     run.under_awx = gates.under_awx(run.variables)
     with _refusing(run):
         _exclude(run, site)
@@ -157,10 +165,9 @@ def _given_gates(given: Any) -> list[Gate] | None:
     ]
 
 
-def _prepare_window(run: Window, request: Request, site: Site, checked: list[Gate]) -> None:
+def _prepare_window(run: Window, site: Site, checked: list[Gate]) -> None:
     run.budget = count_of(run.variables["roce_failure_budget"], len(run.of_kind(HOST)))
     run.switch_grace = read_clock(run.variables).switch_grace
-    run.undo_command, run.undo_omissions = undo_command(run, request.invocation)
     run.gates = checked
     site.say(gates.gate_lines(checked))
     if not run.check_mode:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterator
 from typing import TypedDict
 
@@ -11,6 +10,7 @@ from ...module_utils._values import some
 from .orders import Order, Step, StepOutcome
 from .run import Inquiry
 from .site import Site
+from .undo_command import undo_command
 
 _UNKNOWN, _OVERDUE, _NO_JOURNAL = "unknown", "overdue", "no_journal"
 
@@ -78,14 +78,13 @@ def splits(run: Inquiry) -> Iterator[tuple[list[str], str]]:
             and (node in members if claims else answer.get("closed_by") != "operator")
         ]
         lost = [node for node, answer in answers.items() if written and node in members and not answer.get("state")]
-        command = shlex.join(
-            [*run.rollback_words, "-e", f"roce_change_id={change_id}", "-e", "roce_allow_disruption=true"]
-        )
         if keeping and behind:
             can_resume = all(own[node]["state"] == OPEN for node in behind)
             split = f"change {change_id} is confirmed on {some(keeping)} and not on {some(behind)}"
             way_out = "Resume the window before its deadline, or end" if can_resume else "End"
-            yield behind, f"The fabric is split: {split}. {way_out} it with: {command}"
+            command, omitted = undo_command(run, change_id)
+            adding = f" (adding {some(omitted, 20)})" if omitted else ""
+            yield behind, f"The fabric is split: {split}. {way_out} it with{adding}: {command}"
         if lost:
             unknown = "has no journal of it, so what it holds is unknown; compare it with its pre-flight snapshot"
             yield lost, f"{some(lost)} took part in change {change_id} and {unknown}"

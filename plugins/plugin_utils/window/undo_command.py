@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import re
-from dataclasses import dataclass, field
+import shlex
+from collections.abc import Sequence
 from typing import Any
 
 from ..variable_table import FOREIGN, TABLE
@@ -22,30 +23,17 @@ _NEEDED_SECRETS = {"roce_switch_password", "roce_switch_token"}
 _PLAIN = re.compile(r"[\w@%+:,./-]+", re.ASCII)
 
 
-@dataclass(frozen=True)
-class Invocation:
-    """How the playbook was started."""
+def undo_command(run: Run, change_id: str, without: Sequence[str] = ()) -> tuple[str, list[str]]:
+    """The command, for the directory in which the run was started, and what the operator must add to it.
 
-    # The options that can be repeated as they are: the inventory, --limit, -e @file and the connection's.
-    options: list[str] = field(default_factory=list)
-    # The variables from -e and from a wrapper playbook, which the inventory will not supply again. A value is as
-    # it was written.
-    variables: dict[str, Any] = field(default_factory=dict)
-    # Options that are not repeated, in words.
-    withheld: list[str] = field(default_factory=list)
-
-
-def rollback_words(invocation: Invocation) -> list[str]:
-    return ["ansible-playbook", "rdmaops.fabric.rollback", *invocation.options]
-
-
-def undo_command(run: Run, invocation: Invocation) -> tuple[list[str], list[str]]:
-    """Its words, and what the operator must add. It is for the directory in which the window was started."""
-    stated: dict[str, Any] = {"roce_change_id": run.change_id}
+    `without` are nodes of the run that have no journal of the change.
+    """
+    invocation = run.invocation
+    stated: dict[str, Any] = {"roce_change_id": change_id}
     omitted = []
     for name, written in invocation.variables.items():
         if name in _NEEDED:
-            value = run.hooks if name == "roce_hooks" else run.values.get(name, written)
+            value = run.hooks or written if name == "roce_hooks" else run.values.get(name, written)
             if value is not None and name not in run.values and _is_template(value):
                 omitted.append(name)
             elif value not in (None, "", [], {}):
@@ -53,11 +41,13 @@ def undo_command(run: Run, invocation: Invocation) -> tuple[list[str], list[str]
         elif name in _NEEDED_SECRETS or (name not in TABLE and (name not in FOREIGN or name == "ansible_host")):
             # The site's own variables may be secret too, and its inventory or hooks may need them.
             omitted.append(name)
-    words = rollback_words(invocation)
+    if without:
+        stated["roce_exclude"] = [*run.excluded, *without]
+    words = ["ansible-playbook", "rdmaops.fabric.rollback", *invocation.options]
     for name, value in {**stated, "roce_allow_disruption": "true"}.items():
         is_plain = isinstance(value, (str, int)) and _PLAIN.fullmatch(str(value))
         words += ["-e", f"{name}={value}" if is_plain else json.dumps({name: value})]
-    return words, [*invocation.withheld, *(f"-e {name}" for name in omitted)]
+    return shlex.join(words), [*invocation.withheld, *(f"-e {name}" for name in omitted)]
 
 
 def _is_template(value: object) -> bool:

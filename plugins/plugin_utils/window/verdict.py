@@ -38,10 +38,6 @@ class Verdict:
     tolerated: list[str] = field(default_factory=list)
 
 
-def restoring_itself(moment: str, now: float) -> str:
-    return f"restores itself at {moment}" if moment > timestamp(now) else f"was due to restore itself at {moment}"
-
-
 def _state(run: Run, node: str, state: str, detail: str = "", restores_at: str | None = None) -> NodeState:
     return NodeState(kind=run.members[node].kind, state=state, detail=detail, restores_at=restores_at)
 
@@ -69,7 +65,8 @@ def _after_undoing(run: Run, node: str, now: float) -> NodeState:
     moment = _timer_of(run, node)
     if moment is None or outcome.get("other_run"):
         return _state(run, node, state, f"{why}. It may keep the change: run the rollback again, or use its console")
-    return _state(run, node, state, f"{why}. It {restoring_itself(moment, now)}", moment)
+    verb = "restores" if moment > timestamp(now) else "was due to restore"
+    return _state(run, node, state, f"{why}. Its timer {verb} it at {moment}", moment)
 
 
 def _timer_of(run: Run, node: str) -> str | None:
@@ -137,9 +134,6 @@ def judge_window(run: Window, now: float) -> Verdict:
     else:
         outcome = ROLLED_BACK
         remark = f", except for what an earlier run confirmed on {some(kept)}" if (kept := in_state(CONFIRMED)) else ""
-    if outcome == UNCHANGED and not reasons:
-        # With nothing to undo, a budget has nothing to excuse.
-        reasons = list(run.faults().values())
     verdict = _verdict(run, outcome, nodes, reasons, remark)
     verdict.tolerated = [text for text in run.faults().values() if run.kept and text not in verdict.reasons]
     return verdict

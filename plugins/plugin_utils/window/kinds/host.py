@@ -15,7 +15,7 @@ def batches(run: Window) -> list[list[str]]:
 
 
 def _is_canary(run: Window) -> bool:
-    return len(run.batches) == len(run.host_batches) > 1
+    return run.batch == run.canaries
 
 
 def _resumes_by_batch(run: Window) -> bool:
