@@ -6,11 +6,14 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from grimp import ImportGraph
-from importlinter import Contract, ContractCheck, output
+from importlinter import Contract, ContractCheck, contract_utils, fields, output
 
 
 class AcyclicFiles(Contract):
+    ignore_imports = fields.SetField(subfield=fields.ImportExpressionField(), required=False)
+
     def check(self, graph: ImportGraph, verbose: bool, **kwargs: Any) -> ContractCheck:
+        contract_utils.remove_ignored_imports(graph, self.ignore_imports, contract_utils.AlertLevel.ERROR)  # type: ignore[arg-type]
         imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
         try:
             TopologicalSorter(imports).prepare()

@@ -81,9 +81,11 @@ class Guests:
         return all(guest.pid() for guest in self.guests.values())
 
     def install_switch_simulator(self) -> None:
-        """Copy in today's lab/nvue, compiled here because that is slow there."""
+        """Copy in today's NVUE simulator, compiled here because that is slow there."""
         staging = self.directory / "nvue"
-        shutil.copytree(CHECKOUT / "lab/nvue", staging / "lab/nvue", ignore=shutil.ignore_patterns("__pycache__"))
+        model = "playbooks/collections/ansible_collections/rdmaops/fabric/plugins/plugin_utils/simulator/nvue"
+        for folder in ("lab/nvue", model):
+            shutil.copytree(CHECKOUT / folder, staging / folder, ignore=shutil.ignore_patterns("__pycache__"))
         (staging / "lab/__init__.py").touch()
         for source in staging.rglob("*.py"):
             py_compile.compile(str(source), invalidation_mode=py_compile.PycInvalidationMode.CHECKED_HASH)

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from . import cli
-from .errors import Refusal
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.nvue import cli
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.nvue.errors import Refusal
 
 
 def _nv(state_dir: str, argv: Sequence[str]) -> int:
@@ -46,8 +46,9 @@ def _parse(argv: Sequence[str]) -> Any:
 
 
 def _serve(state_dir: str, port: int) -> None:
+    from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.nvue.switch import Switch
+
     from .server import serve
-    from .switch import Switch
 
     with serve(state_dir, port) as endpoint, suppress(KeyboardInterrupt):
         print(json.dumps(endpoint._asdict()), flush=True)
@@ -57,7 +58,7 @@ def _serve(state_dir: str, port: int) -> None:
 
 
 def _manage(argv: Sequence[str]) -> int:
-    from .switch import Switch
+    from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.nvue.switch import Switch
 
     args = _parse(argv)
     switch = Switch(args.state)

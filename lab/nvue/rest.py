@@ -10,13 +10,24 @@ from http import HTTPStatus
 from typing import Any, NamedTuple
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from . import applying, revisions, views
-from .defaults import filled
-from .device import DEFAULT_USER, Device, Directory
-from .errors import Refusal, not_found
-from .model import model
-from .patching import compressed
-from .tree import Tree, difference, dig, nest, overlay, select
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.nvue import applying, revisions, views
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.nvue.defaults import filled
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.nvue.device import (
+    DEFAULT_USER,
+    Device,
+    Directory,
+)
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.nvue.errors import Refusal, not_found
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.nvue.model import model
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.nvue.patching import compressed
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.nvue.tree import (
+    Tree,
+    difference,
+    dig,
+    nest,
+    overlay,
+    select,
+)
 
 PREFIX = "/nvue_v1"
 FACTORY_PASSWORD = "cumulus"

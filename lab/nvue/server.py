@@ -10,8 +10,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.nvue.device import (
+    DEFAULT_USER,
+    Directory,
+    locked,
+)
+
 from . import rest
-from .device import DEFAULT_USER, Directory, locked
 
 HOST = "127.0.0.1"
 IDLE_SECONDS = 30

@@ -5,8 +5,8 @@ from __future__ import annotations
 import ipaddress
 from collections import defaultdict
 
-from . import models
-from .machine import Model
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator import models
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.machine import Model
 
 _SMALL_FABRIC = ipaddress.IPv4Network("192.0.2.0/24")
 # No documentation range holds thousands of ports; this one is reserved for benchmarks.

@@ -11,12 +11,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from lab.nvue.switch import Switch
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator import models
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.machine import Model
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.nvue.switch import Switch
 
-from . import models
 from .cabling import Cabling
 from .host import SimHost, create_machine
-from .machine import Model
 
 ROOT = Path(__file__).resolve().parents[2]
 # Both a shell script and Python, since a #! line has a length limit and cannot quote.

@@ -10,10 +10,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from . import models, switch, systemd
-from .machine import LOG_FILE, Machine, Model
-from .nic.hardware import comparable
-from .system import SimSystem
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator import models, systemd
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.machine import LOG_FILE, Machine, Model
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.nic.hardware import comparable
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.system import SimSystem
 
 # What passes with time, or is the lab's own, and so is no part of a node's state.
 _NOT_STATE = ("boots", "booted_at", "clock_offset", "reachable_for", "root", "faults", "uevents", "units")
@@ -71,7 +71,7 @@ class SimHost:
     def run_module(
         self, name: str, args: Mapping[str, Any] | None = None, check: bool = False, diff: bool = False
     ) -> dict[str, Any]:
-        from .modules import run_module
+        from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.modules import run_module
 
         self.advance(0)
         return run_module(self.system(), name, args, check, diff)
@@ -93,9 +93,9 @@ class SimHost:
         with self.edit() as model:
             model.update(boots=model["boots"] + 1, booted_at=machine.now(), timers={}, units={})
             if model["kind"] == "switch":
-                from lab.nvue.switch import Switch
+                from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.nvue.switch import Switch
 
-                Switch(switch.state_directory(machine)).reboot()
+                Switch(machine.nvue_directory).reboot()
                 return
             model["cm_directories"] = []
             for link in machine.netdevs.values():
@@ -161,9 +161,9 @@ class SimHost:
             if "hw" in link:
                 link["hw"] = comparable(link["hw"])
         if state["kind"] == "switch":
-            from lab.nvue.switch import Switch
+            from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.nvue.switch import Switch
 
-            simulator = Switch(switch.state_directory(self.machine))
+            simulator = Switch(self.machine.nvue_directory)
             state["nvue"] = {name: simulator.config(name) for name in ("applied", "startup", "operational")}
         return {**state, "files": dict(self._files())}
 

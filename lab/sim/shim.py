@@ -9,7 +9,9 @@ from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any
 
-_IO = "ansible_collections.rdmaops.fabric.plugins.module_utils._io"
+_PLUGINS = "ansible_collections.rdmaops.fabric.plugins"
+_IO = f"{_PLUGINS}.module_utils._io"
+_CHECKOUT = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 
 
 class _SwapSystem:
@@ -38,9 +40,11 @@ class _SwapSystem:
 
 
 def _simulated_system(directory: str) -> object:
+    # No payload holds the simulator.
+    sys.modules[_PLUGINS].__path__ = [*sys.modules[_PLUGINS].__path__, f"{_CHECKOUT}/plugins"]
     # Imported only now, so that the I/O module under it comes from the payload.
-    from .machine import Machine
-    from .system import SimSystem
+    from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.machine import Machine
+    from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.system import SimSystem
 
     return SimSystem(Machine(directory))
 

@@ -1,6 +1,6 @@
 """Running modules in-process, for tests that expect one outcome."""
 
-from lab.sim.modules import run_module
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.modules import run_module
 
 
 def succeed(system, name, args=None, **modes):

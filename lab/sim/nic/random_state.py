@@ -4,9 +4,18 @@ from __future__ import annotations
 
 from random import Random
 
-from ..machine import Machine, Model
-from .drivers import BNXT_LOSSLESS_CLASSES, Ice, Plain, driver_of
-from .hardware import family, has_dcb, set_congestion
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.machine import Machine, Model
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.nic.drivers import (
+    BNXT_LOSSLESS_CLASSES,
+    Ice,
+    Plain,
+    driver_of,
+)
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.nic.hardware import (
+    family,
+    has_dcb,
+    set_congestion,
+)
 
 
 def randomize(machine: Machine, rng: Random) -> None:

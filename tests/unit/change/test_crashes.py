@@ -10,10 +10,10 @@ import pytest
 
 from ansible_collections.rdmaops.fabric.plugins.module_utils._console import archive
 from ansible_collections.rdmaops.fabric.plugins.module_utils._io import Completed
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.modules import run_module
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.system import SimSystem
 from lab.sim.fabric import Fabric
 from lab.sim.host import SimHost
-from lab.sim.modules import run_module
-from lab.sim.system import SimSystem
 
 CHANGE = {"change_id": "CHG1"}
 WRITE = {**CHANGE, "confirm_timeout": 600, "allow_disruption": True, "allow_irreversible": True}

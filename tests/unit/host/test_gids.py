@@ -7,7 +7,7 @@ from ansible_collections.rdmaops.fabric.plugins.filter.dscp_to_tos import dscp_t
 from ansible_collections.rdmaops.fabric.plugins.filter.roce_gid import roce_gid
 from ansible_collections.rdmaops.fabric.plugins.filter.tos_to_dscp import tos_to_dscp
 from ansible_collections.rdmaops.fabric.plugins.module_utils._io import System
-from lab.sim.kernel import TYPES, gid_of
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.kernel import TYPES, gid_of
 from tests.support.modules import fail, succeed
 
 LINK_LOCAL = "fe80::ff:fe00:1"

@@ -3,8 +3,8 @@
 import pytest
 
 from ansible_collections.rdmaops.fabric.plugins.module_utils._host.app_files import edit_values, read_values
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.kernel import TYPES, gid_of
 from lab.sim.host import SimHost
-from lab.sim.kernel import TYPES, gid_of
 from tests.support.cm_scenario import check_cm_writers
 from tests.support.modules import fail, succeed
 

@@ -7,8 +7,8 @@ from ansible_collections.rdmaops.fabric.plugins.module_utils._console.api import
 from ansible_collections.rdmaops.fabric.plugins.module_utils._host.nic.api import nic_wants
 from ansible_collections.rdmaops.fabric.plugins.module_utils._host.ports import select_ports
 from ansible_collections.rdmaops.fabric.plugins.module_utils._profile import parse_profile
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.nic.drivers import driver_of
 from lab.sim import models
-from lab.sim.nic.drivers import driver_of
 from tests.support.modules import fail, succeed
 
 DRIVERS = ("mlx5", "mlx5_ofed", "bnxt_en", "ice", "unknown")

@@ -6,7 +6,12 @@ import pytest
 
 from ansible_collections.rdmaops.fabric.plugins.module_utils._host.nic.facts import nic_facts, project_nic
 from ansible_collections.rdmaops.fabric.plugins.module_utils._host.ports import list_ports
-from lab.sim.nic.hardware import DSCP, FACTORY_DSCP_MAP, PCP, congestion
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.nic.hardware import (
+    DSCP,
+    FACTORY_DSCP_MAP,
+    PCP,
+    congestion,
+)
 from lab.sim.nic.random_state import random_ets, randomize
 from tests.unit.nic.support import (
     CONSENT,

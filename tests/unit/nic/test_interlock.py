@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.nic import drivers
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.system import SimSystem
 from lab.sim import models
-from lab.sim.nic import drivers
-from lab.sim.system import SimSystem
 from tests.support.modules import fail, succeed
 from tests.unit.nic.support import DISRUPT, ETS, hardware, hw, refused, run, stack
 

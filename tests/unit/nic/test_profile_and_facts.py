@@ -8,8 +8,8 @@ from ansible_collections.rdmaops.fabric.plugins.module_utils._errors import Inva
 from ansible_collections.rdmaops.fabric.plugins.module_utils._host.nic.facts import nic_facts, project_nic
 from ansible_collections.rdmaops.fabric.plugins.module_utils._host.ports import list_ports
 from ansible_collections.rdmaops.fabric.plugins.module_utils._io import Completed
-from lab.sim.nic.hardware import congestion, set_congestion
-from lab.sim.system import SimSystem
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.nic.hardware import congestion, set_congestion
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.system import SimSystem
 from tests.unit.nic.support import DISRUPT, apply_profile, by_hand, hw, profile_wants, run, stack
 
 

@@ -2,8 +2,13 @@
 
 import pytest
 
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.nic.hardware import (
+    DSCP,
+    FACTORY_DSCP_MAP,
+    PCP,
+    run_doroce,
+)
 from lab.sim import models
-from lab.sim.nic.hardware import DSCP, FACTORY_DSCP_MAP, PCP, run_doroce
 from tests.support.modules import fail
 from tests.unit.nic.support import (
     CONSENT,

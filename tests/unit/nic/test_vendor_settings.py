@@ -3,8 +3,8 @@
 import pytest
 
 from ansible_collections.rdmaops.fabric.plugins.module_utils._host.nic.firmware import parse_rows
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.nic.hardware import congestion, show_roce
 from lab.sim import models
-from lab.sim.nic.hardware import congestion, show_roce
 from tests.support.modules import fail
 from tests.unit.nic.support import CONSENT, DISRUPT, ETS, by_hand, hardware, hw, refused, roll_back, run, stack
 

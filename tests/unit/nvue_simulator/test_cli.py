@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from lab.nvue import yaml_text
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.nvue import yaml_text
 
 ROOT = Path(__file__).resolve().parents[3]
 PFC_3 = {"qos": {"roce": {}, "pfc": {"p": {"switch-priority": {"3": {}}}}}}

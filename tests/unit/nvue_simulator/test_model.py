@@ -5,13 +5,17 @@ import re
 import jsonschema
 import pytest
 
-from lab.nvue import ranges
-from lab.nvue.defaults import filled, qos_tables
-from lab.nvue.errors import Refusal
-from lab.nvue.model import MEMBER, model
-from lab.nvue.patching import compressed, expanded, patched
-from lab.nvue.rules import violations
-from lab.nvue.tree import nest, overlay
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.nvue import ranges
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.nvue.defaults import filled, qos_tables
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.nvue.errors import Refusal
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.nvue.model import MEMBER, model
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.nvue.patching import (
+    compressed,
+    expanded,
+    patched,
+)
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.nvue.rules import violations
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.nvue.tree import nest, overlay
 
 GLOBAL = "default-global"
 SHARED_WITH_SCHEMAS = r"/qos/|/interface/\*/(qos|lldp|type|link/mtu)|/system/(api|config)/"

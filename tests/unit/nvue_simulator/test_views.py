@@ -5,8 +5,8 @@ import json
 import jsonschema
 import pytest
 
-from lab.nvue import links
-from lab.nvue.tree import dig, leaves
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.nvue import links
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.nvue.tree import dig, leaves
 
 LOSSLESS = {"qos": {"roce": {"mode": "lossless"}}}
 QUEUE = {"qos": {"egress-queue-stats": {"3": {"tx-frames": 7, "ecn-marked-frames": 2}}}}

@@ -11,7 +11,7 @@ from unittest import mock
 import pytest
 
 from ansible_collections.rdmaops.fabric.plugins.module_utils import _errors
-from lab.sim import systemd
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator import systemd
 from lab.sim.host import SimHost
 from tests.support.modules import succeed
 from tests.unit.released.nodes import CHANGE, FIXTURES, cm_tos, load, put_journal, replay_on_host

@@ -18,7 +18,7 @@ Outcome = tuple[int, str, str]
 Tool = Callable[["Machine", list[str], str], Optional[Outcome]]
 
 # Each holds a PLUGIN. Earlier ones are asked first; later ones' files win.
-MODULES = ("lab.sim.nic.plugin", "lab.sim.kernel", "lab.sim.tools", "lab.sim.systemd", "lab.sim.switch")
+MODULES = (".nic.plugin", ".kernel", ".tools", ".systemd", ".switch")
 
 
 class Plugin(NamedTuple):
@@ -33,4 +33,4 @@ class Plugin(NamedTuple):
 
 @functools.cache
 def plugins() -> list[Plugin]:
-    return [importlib.import_module(name).PLUGIN for name in MODULES]
+    return [importlib.import_module(name, __package__).PLUGIN for name in MODULES]

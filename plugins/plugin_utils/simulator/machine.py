@@ -28,11 +28,12 @@ def _as_json(marshalled: bytes) -> str:
 
 
 class Machine:
-    """lab/sim/models.py shows the model's keys. Whoever changes it outside a tool or an attribute calls `save`."""
+    """models.py shows the model's keys. Whoever changes it outside a tool or an attribute calls `save`."""
 
     def __init__(self, directory: str, model: Model | None = None) -> None:
         self.directory = directory
         self.disk = f"{directory}/disk"
+        self.nvue_directory = f"{directory}/nvue"
         self.model: Model = model or {}
         self._saved = ""
         self._stamp: tuple[int, ...] = ()

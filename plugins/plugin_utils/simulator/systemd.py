@@ -52,8 +52,7 @@ def run_command(machine: Machine, argv: list[str]) -> tuple[int, str]:
     """Run the installed rdmaops command as root, in this process. Gives its exit status and all that it printed."""
     from unittest import mock
 
-    from ansible_collections.rdmaops.fabric.plugins.module_utils._console import main
-
+    from ...module_utils._console import main
     from .system import SimSystem
 
     if argv[0] != _COMMAND or not os.path.exists(machine.disk + _COMMAND):

@@ -9,10 +9,8 @@ import posixpath
 from collections.abc import Callable, Sequence
 from typing import BinaryIO
 
-from ansible_collections.rdmaops.fabric.plugins.module_utils._errors import Unsupported
-from ansible_collections.rdmaops.fabric.plugins.module_utils._io import Completed, System
-
-from . import switch
+from ...module_utils._errors import Unsupported
+from ...module_utils._io import Completed, System
 from .machine import Machine
 from .tree import Attribute, Entry, Folder, Link, refusal
 
@@ -222,4 +220,7 @@ class SimSystem(System):
         self.machine.model["clock_offset"] += seconds
         self.machine.save()
         if self.machine.model["kind"] == "switch":
-            switch.advance(self.machine, seconds)
+            # Imported here, so that hosts do not pay for it.
+            from .nvue.switch import Switch
+
+            Switch(self.machine.nvue_directory).advance(seconds)

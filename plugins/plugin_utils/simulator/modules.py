@@ -12,8 +12,8 @@ from unittest import mock
 
 from ansible.module_utils import basic
 
-from ansible_collections.rdmaops.fabric.plugins.module_utils import _ansible
-from ansible_collections.rdmaops.fabric.plugins.module_utils._io import System
+from ...module_utils import _ansible
+from ...module_utils._io import System
 
 
 def run_module(
