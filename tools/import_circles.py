@@ -6,7 +6,8 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from grimp import ImportGraph
-from importlinter import Contract, ContractCheck, contract_utils, fields, output
+from importlinter import Contract, ContractCheck, fields, output
+from importlinter.application import contract_utils
 
 
 class AcyclicFiles(Contract):
