@@ -46,32 +46,6 @@ def test_rehearse_approve_change_repeat_and_undo(fabric):
     assert "use a new" in window(fabric, ok=False) and fabric.state() == before
 
 
-@pytest.mark.parametrize(
-    ("variables", "words"),
-    [
-        ({"roce_window_start": "2020-01-01T00:00Z", "roce_window_end": "2020-01-01T02:00Z"}, "is closed at"),
-        ({"roce_oob_confirmed": "no"}, "out-of-band access is not confirmed"),
-        ({"roce_allow_disruption": False}, "needs consent: set roce_allow_disruption"),
-        ({"roce_plan_digest": "0" * 64}, "the plan differs"),
-        ({"roce_profile": {"dscp": 106}}, "host1: roce_profile.dscp: 106 is a ToS: DSCP 26"),
-        ({"roce_devices": ["mlx5_9"]}, "mlx5_9"),
-        ({"roce_change_id": "../up"}, "not a change id"),
-        ({"roce_proof": "wire"}, "cannot be had"),
-        ({"awx_job_id": 7, "roce_switch_transport": "rest"}, "AWX would discard the journal of leaf1"),
-    ],
-)
-def test_a_refusal_changes_nothing(fabric, variables, words):
-    before = fabric.state()
-    assert words in window(fabric, ok=False, **variables)
-    assert fabric.state() == before and not any(node.writes() for node in fabric.hosts)
-
-
-def test_production_needs_its_own_consent(fabric):
-    (fabric.directory / "production.ini").write_text("[production]\nhost2\n")
-    output = window(fabric, "-i", str(fabric.inventory), "-i", "production.ini", ok=False)
-    assert "in the group production: host2" in output and evidence(fabric, "window.json")["outcome"] == "refused"
-
-
 def test_an_inventory_without_our_groups_is_a_failure(fabric):
     assert "no node of roce_hosts" in window(fabric, "-i", "elsewhere,", ok=False)
 
@@ -86,20 +60,9 @@ def test_unreadable_nodes_are_all_named_and_can_be_excluded(tmp_path):
     reasons = " ".join(evidence(fabric, "window.json")["reasons"])
     assert all(words in reasons for words in ("host1 is unreachable", "root", "rdma_cm")) and fabric.state() == before
 
-    window(fabric, "--limit", "!host3", roce_exclude="host1,host2")
+    output = window(fabric, "--limit", "!host3", roce_exclude="host1,host2")
+    assert "rollback -i inventory.json --limit '!host3' -e roce_change_id=CHG0042" in output
     assert [name for name, state in fabric.state().items() if state != before[name]] == ["host4", "leaf1"]
-
-
-def test_moving_the_lossless_class_needs_drained_hosts(fabric):
-    window(fabric)
-    moved = {"roce_change_id": "CHG0043", "roce_profile": {"priority": 5}}
-    before = fabric.state()
-    assert "host1, host2 would be lossy" in window(fabric, ok=False, **moved)
-    output = window(fabric, "--limit", "leaf1", ok=False, roce_proof="wire", **moved)
-    assert "hosts outside this run lossy" in output and "needs hosts to send traffic" in output
-    assert fabric.state() == before
-    window(fabric, roce_hosts_drained=True, **moved)
-    assert "later change CHG0043 holds" in play(fabric, "rollback", ok=False, roce_change_id=CHANGE)
 
 
 def test_the_roles_work_alone(fabric):

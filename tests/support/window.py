@@ -1,5 +1,6 @@
 """The window's procedures, driven in this process as the playbooks drive them."""
 
+import time
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -162,3 +163,10 @@ class Controller:
         self.played.hooks.append((name, hosts, context))
         self.played.steps.append((name, ",".join(hosts)))
         return "it broke" if name in self.failing_hooks else None
+
+
+def controller_of(fabric, with_switches=True):
+    """For a simulated fabric."""
+    kinds = {node.name: "host" for node in fabric.hosts}
+    kinds.update({node.name: "switch" for node in fabric.switches if with_switches})
+    return Controller(fabric.directory, {name: fabric.host(name) for name in kinds}, kinds, time.time)

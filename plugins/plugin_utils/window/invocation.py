@@ -11,6 +11,7 @@ from ansible.parsing.dataloader import DataLoader
 from ansible.parsing.splitter import parse_kv
 
 from ..variable_types import plain
+from ..variables import TABLE
 from .run import Invocation
 
 # By Ansible's name for it, an option and the setting that gives its default.
@@ -21,12 +22,12 @@ _VALUED = {
     "become_user": ("--become-user", "DEFAULT_BECOME_USER"),
     "become_method": ("--become-method", "DEFAULT_BECOME_METHOD"),
     "forks": ("--forks", "DEFAULT_FORKS"),
-    "ssh_common_args": ("--ssh-common-args", ""),
-    "ssh_extra_args": ("--ssh-extra-args", ""),
 }
 _SWITCHED = {"become": "--become", "ask_pass": "--ask-pass", "become_ask_pass": "--ask-become-pass"}
 _WITHHELD = {
     "your vault options": ("vault_ids", "ask_vault_pass", "vault_password_files"),
+    # A ProxyCommand may hold a password.
+    "your SSH arguments": ("ssh_common_args", "ssh_extra_args"),
     "your password files": ("connection_password_file", "become_password_file"),
 }
 
@@ -38,7 +39,7 @@ def read_invocation(play_variables: Mapping[str, Any], task_vars: Mapping[str, A
         options += ["-i", source.removeprefix(f"{os.getcwd()}/")]
     options += ["--limit", str(given["subset"])] if given.get("subset") else []
     for name, (option, setting) in _VALUED.items():
-        if given.get(name) and given[name] != getattr(constants, setting, None):
+        if given.get(name) and given[name] != getattr(constants, setting):
             options.append(f"{option}={given[name]}")
     options += [option for name, option in _SWITCHED.items() if given.get(name)]
     withheld = [words for words, names in _WITHHELD.items() if any(map(given.get, names))]
@@ -52,7 +53,11 @@ def read_invocation(play_variables: Mapping[str, Any], task_vars: Mapping[str, A
         else:
             withheld.append(f"what -e {item} held")
     # Vaulted text is never decrypted for printing: the braces have it named in place of shown.
-    written = {name: plain(value, _text) for name, value in variables.items() if not name.startswith("__roce")}
+    written = {
+        name: plain(value, _text) if name in TABLE and not TABLE[name].secret else None
+        for name, value in variables.items()
+        if not name.startswith("__roce")
+    }
     return Invocation(options, written, withheld)
 
 

@@ -43,7 +43,7 @@ class Invocation:
     # The options that can be repeated as they are: the inventory, --limit, -e @file and the connection's.
     options: list[str] = field(default_factory=list)
     # The variables from -e and from a wrapper playbook, which the inventory will not supply again. A value is as
-    # it was written.
+    # it was written, or None where it may be secret.
     variables: dict[str, Any] = field(default_factory=dict)
     # Options that are not repeated, in words.
     withheld: list[str] = field(default_factory=list)

@@ -17,6 +17,9 @@
   ansible.builtin.meta: end_batch
   when: __roce_turn.next | default('') == 'batch'
 
+# ansible-core 2.16 cannot import below an include_tasks whose path is a variable.
 - name: Take the next turn
-  ansible.builtin.include_tasks: "{{ __roce_turn.tasks }}.yml"
+  ansible.builtin.include_role:
+    name: rdmaops.fabric.roce_window
+    tasks_from: "{{ __roce_turn.tasks }}"
   when: __roce_turn.next | default('') == 'turn'

@@ -1,19 +1,11 @@
 """The gates that need the audit, and what a plan says, on simulated hardware."""
 
-import time
-
 import pytest
 
 from lab.sim.fabric import Fabric
-from tests.support.window import Controller
+from tests.support.window import controller_of
 
 MOVED = {"roce_change_id": "MOVE", "roce_profile": {"priority": 5}}
-
-
-def controller_of(fabric, with_switches=True):
-    kinds = {node.name: "host" for node in fabric.hosts}
-    kinds.update({node.name: "switch" for node in fabric.switches if with_switches})
-    return Controller(fabric.directory, {name: fabric.host(name) for name in kinds}, kinds, time.time)
 
 
 @pytest.fixture
