@@ -92,6 +92,13 @@ class Driver:
     # The driver works out the RDMA MTU as if the netdev's were larger by this much.
     rdma_mtu_slack = 0
 
+    # `ethtool -S` on a physical function counts the port's bytes by priority, RDMA's included.
+    counts_priorities = False
+    # A priority's counter is that of its queue, so the priorities of one queue all show the same.
+    counts_by_queue = False
+    # Seconds until `ethtool -S` surely shows a packet.
+    counter_lag = 0
+
     def interruption(self, setting: str, before: Any, after: Any) -> str | None:
         """Why this write interrupts traffic, if it does."""
         return self.interrupts.get(setting)

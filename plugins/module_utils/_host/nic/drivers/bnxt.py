@@ -83,6 +83,10 @@ class Bnxt(Driver):
     pfc_needs_ets = True
     needs_host_dcbx = True
     agent_in_nvram = True
+    counts_priorities = True
+    counts_by_queue = True
+    # The driver asks the firmware once a second.
+    counter_lag = 2
     congestion = (_Configfs(), _Debugfs())
     why_no_congestion = "has no congestion control interface; it needs Broadcom's bnxt_re or a later kernel"
     congestion_advice = dict.fromkeys(PER_PRIORITY, "give enabled instead")
@@ -91,6 +95,10 @@ class Bnxt(Driver):
         if setting == ETS and _class_count(before) == _class_count(after):
             return None
         return super().interruption(setting, before, after)
+
+    def counter_name(self, name: str) -> str:
+        found = re.fullmatch(r"([rt]x)_(bytes|packets)_pri([0-7])", name)
+        return f"{found[1]}_prio{found[3]}_{found[2]}" if found else name
 
     def congestion_wishes(self, profile: Profile) -> dict[str, Any]:
         return {

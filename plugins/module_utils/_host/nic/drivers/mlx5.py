@@ -82,6 +82,7 @@ class Mlx5(Driver):
     }
     roce_cmode = "driverinit"
     takes_mstflint = True
+    counts_priorities = True
 
     def is_factory_scheduler(self, ets: Mapping[str, Any]) -> bool:
         """The driver starts every class as `vendor`, with priorities 0 and 1 swapped."""
