@@ -17,7 +17,7 @@ options:
   gather_subset:
     description:
       - Any of V(gids), V(cm), V(network), V(nic), V(firmware), V(counters), V(lldp), V(memlock), V(applications),
-        V(services) and V(persisted); or V(all); or V(min), for the ports alone.
+        V(services), V(persisted) and V(files); or V(all); or V(min), for the ports alone.
       - A leading V(!) leaves one out. V(firmware) is the slow one, and counts only together with V(nic).
     type: list
     elements: str

@@ -13,6 +13,7 @@ from .._values import clean, to_choice, to_list
 from . import network, port_facts, processes
 from .applications import read_applications
 from .cm import read_cm
+from .disk_facts import read_files
 from .doroce import read_doroce
 from .gids import read_gids, table_size
 from .lldp import read_lldp
@@ -23,7 +24,7 @@ from .sysfs import NET, attribute, link_name, number
 FORMAT = 1
 SUBSETS = (
     *("gids", "cm", "network", "nic", "firmware", "counters"),
-    *("lldp", "memlock", "applications", "services", "persisted"),
+    *("lldp", "memlock", "applications", "services", "persisted", "files"),
 )
 
 
@@ -85,6 +86,7 @@ class _Collector:
             "services": part("services", "services", self._services),
             "doroce": part("services", "doroce", read_doroce),
             "persisted": part("persisted", "persisted", read_persisted),
+            "files": part("files", "files", read_files),
             "unreadable": self._unreadable,
         }
 

@@ -12,8 +12,8 @@ from .._io import System
 from . import intent
 
 # As in _console/command.py, which this layer may not import.
-_COMMAND = "/usr/local/sbin/rdmaops"
-_PARTS = (intent.INTENT, intent.DEVICE_UNIT, intent.BOOT_UNIT, intent.BOOT_LINK, intent.UDEV_RULE, _COMMAND)
+COMMAND = "/usr/local/sbin/rdmaops"
+_PARTS = (intent.INTENT, intent.DEVICE_UNIT, intent.BOOT_UNIT, intent.BOOT_LINK, intent.UDEV_RULE, COMMAND)
 
 
 def read_persisted(system: System) -> dict[str, Any]:
