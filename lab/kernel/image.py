@@ -12,7 +12,7 @@ from .support import HERE, cached, digest, progress, run_tool
 SUITE = "bookworm"
 PACKAGES = (
     "dbus ethtool ibverbs-providers ibverbs-utils iproute2 iputils-ping kmod linux-headers-amd64 linux-image-amd64 "
-    "lldpd make nftables openssh-server perftest procps python3 rdmacm-utils sudo systemd-sysv tcpdump "
+    "lldpd make nftables nvme-cli openssh-server perftest procps python3 rdmacm-utils sudo systemd-sysv tcpdump "
     "tiny-initramfs udev"
 )
 UNUSED_PATHS = (
@@ -35,6 +35,7 @@ tar -c -C "$3" --owner=0 --group=0 --mode=u=rwX,go=rX --exclude=__pycache__ . | 
 chmod 755 root/usr/local/bin/* root/usr/local/sbin/*
 install -m 600 host_key root/etc/ssh/ssh_host_ed25519_key
 install -m 644 client_key.pub root/etc/ssh/authorized_keys
+rm root/etc/systemd/system/default.target.wants/nvm*
 touch root/etc/.updated root/var/.updated
 cp root/boot/lab-kernel kernel
 cp root/boot/lab-initrd initrd
