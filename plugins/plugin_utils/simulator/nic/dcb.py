@@ -33,7 +33,8 @@ def _show(driver: Plain, part: str) -> Model:
         return dict.fromkeys(hw["dcbx"], True)
     if "buffers" not in hw:
         raise refusal(errno.EOPNOTSUPP)
-    return {"prio_buffer": hw["buffers"]["prio"], "buffer_size": hw["buffers"]["size"], "total_size": TOTAL_BUFFER}
+    total = 0 if hw.get("foreign_buffers") else TOTAL_BUFFER
+    return {"prio_buffer": hw["buffers"]["prio"], "buffer_size": hw["buffers"]["size"], "total_size": total}
 
 
 def _clauses(words: list[str]) -> dict[str, list[list[str]]]:

@@ -51,7 +51,7 @@ class Plain:
         self.hw["ets"] = {**ets, "bw": [share if tsa == "ets" else 0 for share, tsa in zip(ets["bw"], ets["tsa"])]}
 
     def set_buffers(self, buffers: Model) -> None:
-        if sum(buffers["size"]) > TOTAL_BUFFER:
+        if sum(buffers["size"]) > TOTAL_BUFFER and not self.hw.get("foreign_buffers"):
             raise refusal(errno.EINVAL)
         self.hw["buffers"] = buffers
 

@@ -97,7 +97,8 @@ def nv_value(card: Model, column: str, name: str) -> int:
 
 def repartition(hw: Model) -> None:
     """Until software sets the buffers, the firmware gives the lossless priorities one of their own."""
-    if not hw["manual_buffers"]:
+    # `foreign_buffers` are those of a copied card, whose rule and total are not known.
+    if not (hw["manual_buffers"] or hw.get("foreign_buffers")):
         hw["buffers"] = {
             "prio": [int(priority in hw["pfc"]) for priority in range(8)],
             "size": ([130944, 130944] if hw["pfc"] else [TOTAL_BUFFER, 0]) + [0] * 6,
