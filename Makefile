@@ -45,6 +45,7 @@ lint: $(READY)
 	mypy
 	lint-imports --no-cache --no-logo
 	ansible-lint
+	python -m tools.docs_lint
 
 sanity: $(READY)
 	python -m tools.sanity

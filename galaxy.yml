@@ -1,7 +1,7 @@
 ---
 namespace: rdmaops
 name: fabric
-version: 1.0.0
+version: 1.1.0
 readme: README.md
 authors:
   - rdmaops.fabric maintainers

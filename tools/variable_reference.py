@@ -45,24 +45,26 @@ def _default(variable: Variable) -> str:
     return f"`{str(value).lower() if isinstance(value, bool) else value}`"
 
 
-def _ansible_markup(variable: Variable) -> str:
+def _ansible_markup(variable: Variable, more: str = "") -> str:
     default = f" The default is {_default(variable)}." if _default(variable) else ""
-    unlinked = re.sub(r"\[([^]`]+)\]\([^)]+\)", r"\1", variable.description + default)
+    unlinked = re.sub(r"\[([^]`]+)\]\([^)]+\)", r"\1", variable.description + more + default)
     return re.sub(r"`([^`]+)`", r"C(\1)", unlinked)
 
 
 def _option(variable: Variable) -> dict[str, str]:
-    option = {"description": _ansible_markup(variable), "type": variable.type.ansible_type}
+    label, ansible_type = variable.type.label, variable.type.ansible_type
+    # Where Ansible's type says less than ours.
+    kind = f" Type: {label}." if ansible_type == "raw" or label not in ("text", "list", "path", "paths", "flag") else ""
+    option = {"description": _ansible_markup(variable, kind), "type": ansible_type}
     return {**option, "elements": "str"} if option["type"] == "list" else option
 
 
 def _argument_spec(role: str) -> str:
     taken = [variable for variable in TABLE.values() if role in variable.roles]
-    entry: dict[str, Any] = {"short_description": ROLES[role]}
+    entry: dict[str, Any] = {"short_description": ROLES[role], "version_added": "1.0.0"}
     # Ansible templates every option to check it, and its errors quote the value.
     secrets = [f"Also takes the secret C({item.name}). {_ansible_markup(item)}" for item in taken if item.secret]
-    if secrets:
-        entry["description"] = secrets
+    entry["description"] = [f"{ROLES[role]}. Its README has an example.", *secrets]
     entry["options"] = {variable.name: _option(variable) for variable in taken if not variable.secret}
     return _yaml({"argument_specs": {"main": entry}})
 

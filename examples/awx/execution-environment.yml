@@ -18,10 +18,10 @@ dependencies:
     - tzdata
   galaxy:
     collections:
-      - name: /build/collections/rdmaops-fabric-1.0.0.tar.gz
+      - name: /build/collections/rdmaops-fabric-1.1.0.tar.gz
         type: file
 additional_build_files:
-  - src: rdmaops-fabric-1.0.0.tar.gz
+  - src: rdmaops-fabric-1.1.0.tar.gz
     dest: collections
 additional_build_steps:
   prepend_galaxy:

@@ -30,11 +30,13 @@ options:
     description: Take a new change although the node's latest one is V(rollback_incomplete).
     type: bool
     default: false
+    version_added: 1.1.0
   claim:
     description:
       - Set by the change window, to name its run in C(run) and the change's nodes in C(members).
       - The node then refuses if another run holds the change, unless C(replaces) lists that run.
     type: dict
+    version_added: 1.1.0
   journal_dir:
     description: Where the journal is kept. On a node, the default is C(/var/lib/rdmaops).
     type: path
@@ -78,6 +80,7 @@ options:
       - Set by the change window, to name its run in C(run) and the change's nodes in C(members).
       - The node then refuses if another run holds the change, unless C(replaces) lists that run.
     type: dict
+    version_added: 1.1.0
   journal_dir:
     description: Where the journal is kept. On a node, the default is C(/var/lib/rdmaops).
     type: path
@@ -112,11 +115,13 @@ options:
     description: Take a new change although the node's latest one is V(rollback_incomplete).
     type: bool
     default: false
+    version_added: 1.1.0
   claim:
     description:
       - Set by the change window, to name its run in C(run) and the change's nodes in C(members).
       - The node then refuses if another run holds the change, unless C(replaces) lists that run.
     type: dict
+    version_added: 1.1.0
   journal_dir:
     description: Where the journal is kept. On a node, the default is C(/var/lib/rdmaops).
     type: path

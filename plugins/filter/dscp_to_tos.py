@@ -6,6 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 name: dscp_to_tos
 short_description: The ToS byte that carries a DSCP
+version_added: 1.0.0
 description:
   - Four times the DSCP, plus the ECN bits. A number above 63 is refused, since it is already a ToS.
 author: rdmaops.fabric maintainers (!UNKNOWN)

@@ -6,6 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 name: opensm_partitions
 short_description: Read a partitions.conf as opensm does
+version_added: 1.0.0
 description:
   - Gives the partitions that a freshly started opensm would take from the text, with repeated definitions merged.
   - Fails, with the line, where opensm would reject the file and so make every port a full member of the default

@@ -6,6 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 name: roce_bth
 short_description: Decode a RoCE Base Transport Header from hex
+version_added: 1.0.0
 description:
   - Decodes the 12-byte Base Transport Header (BTH), and the DETH, RETH, AETH and immediate data that follow it.
   - An unknown opcode is reported by its value, and nothing after its BTH is decoded.

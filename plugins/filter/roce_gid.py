@@ -6,6 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 name: roce_gid
 short_description: Choose the one right entry of a GID table
+version_added: 1.0.0
 description:
   - Of the entries that fit and are bound to a visible netdev, it takes a routable address before a link-local one.
     Unique-local IPv6 is routable, and 169.254.0.0/16 comes before C(fe80::).

@@ -6,6 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 name: tos_to_dscp
 short_description: The DSCP in a ToS byte
+version_added: 1.0.0
 description:
   - The upper six bits, so 104 and 106 both give 26.
 author: rdmaops.fabric maintainers (!UNKNOWN)

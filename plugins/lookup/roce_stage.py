@@ -6,6 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 name: roce_stage
 short_description: "Internal: the nodes and the name of the next play of the collection's playbooks"
+version_added: 1.0.0
 description:
   - Internal to the collection's playbooks, whose plays take their C(name), C(hosts) and C(serial) from it.
     A play that is not needed has no nodes, and so costs nothing.

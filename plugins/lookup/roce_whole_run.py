@@ -6,6 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 name: roce_whole_run
 short_description: "Internal: refuse options that would run only part of a playbook"
+version_added: 1.1.0
 description:
   - Internal to the collection's playbooks, whose first play takes its C(hosts) from it. Ansible evaluates that keyword
     even where it skips every task.

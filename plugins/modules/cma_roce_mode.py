@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: cma_roce_mode
 short_description: Set the RoCE version that RDMA-CM connections use
+version_added: 1.0.0
 description:
   - Sets C(default_roce_mode) on each chosen port, and reads it back. RoCE v1 cannot cross a router.
 author: rdmaops.fabric maintainers (!UNKNOWN)

@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: cma_roce_tos
 short_description: Set the ToS byte that RDMA-CM connections are marked with
+version_added: 1.0.0
 description:
   - Sets C(default_roce_tos) on each chosen port, and reads it back. A program's own ToS wins.
   - Give O(tos) or O(dscp). Given both, they must agree.

@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: nic_ecn
 short_description: Set ECN, CNP marks and DCQCN parameters on RoCE NICs
+version_added: 1.0.0
 description:
   - Uses OFED's sysfs, mlx5's or bnxt_re's debugfs, or Broadcom's or Intel's configfs, whichever the host has.
   - Drivers mask values that are out of range, so each is checked first. An option that a NIC lacks fails the task.

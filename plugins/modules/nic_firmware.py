@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: nic_firmware
 short_description: Set the next boot's firmware configuration of NVIDIA NICs
+version_added: 1.0.0
 description:
   - Uses C(mstconfig) or C(mlxconfig). It writes only values that differ for the next boot, and never reboots.
   - O(devices) also takes PCI addresses, which is how to reach a port that is in InfiniBand mode.

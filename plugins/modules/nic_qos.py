@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: nic_qos
 short_description: Set trust, PFC, ETS, buffers and MTU on RoCE NICs
+version_added: 1.0.0
 description:
   - Sets a NIC's QoS with C(dcb), C(ethtool) and C(ip), in the order that its driver needs, and reads each value back.
   - An option that is left out leaves its setting alone. Nothing here survives a reboot without

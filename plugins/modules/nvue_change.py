@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: nvue_change
 short_description: Open or confirm a change on a Cumulus Linux switch
+version_added: 1.0.0
 description:
   - Confirming accepts the revision that awaits confirmation, and saves where auto-save is off. It fails if the switch
     has already rolled the revision back.

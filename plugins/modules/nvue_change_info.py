@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: nvue_change_info
 short_description: List and show the changes journalled for a Cumulus Linux switch
+version_added: 1.0.0
 description:
   - Reads the journals, and asks the switch about an open change that has a timer. One that the switch has undone by
     itself is shown as V(rolled_back).

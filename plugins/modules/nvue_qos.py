@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: nvue_qos
 short_description: Configure RoCE and QoS on a Cumulus Linux switch
+version_added: 1.0.0
 description:
   - Each call makes at most one NVUE revision, tagged with the change id. With O(confirm_timeout) it is applied with
     commit-confirm; confirm it with M(rdmaops.fabric.nvue_change).

@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: nvue_qos_facts
 short_description: Read the RoCE and QoS state of a Cumulus Linux switch
+version_added: 1.0.0
 description:
   - Reads the effective QoS tables, ports, neighbours, counters, the release, and what a reboot would change.
   - A part that cannot be read is recorded with the reason. On a virtual switch, buffering and marking are reported as

@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: nvue_roce_profile
 short_description: Make a Cumulus Linux switch carry a RoCE profile
+version_added: 1.0.0
 description:
   - Works out what the switch lacks for O(profile), and applies it in one revision, like M(rdmaops.fabric.nvue_qos).
   - It sets the RoCE mode, DSCP trust, the priorities of data and CNPs, their traffic classes, PFC or the lossy pool,

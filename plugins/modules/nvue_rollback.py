@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: nvue_rollback
 short_description: Restore the keys that a change recorded on a Cumulus Linux switch
+version_added: 1.0.0
 description:
   - Writes back only the change's own keys, in one revision, so unrelated changes made since survive.
   - A revision that still awaits confirmation is rejected instead.

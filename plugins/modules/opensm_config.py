@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: opensm_config
 short_description: Set options in opensm.conf
+version_added: 1.0.0
 description:
   - Sets the options that are given, and keeps every other line and comment.
   - The installed opensm reads the new text first. Whatever it would ignore or misread is refused, as is an option

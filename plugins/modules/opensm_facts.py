@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: opensm_facts
 short_description: Read an InfiniBand subnet and this host's subnet managers
+version_added: 1.0.0
 description:
   - Reads the host's opensm processes with their files and logs, and the subnet with its nodes, LIDs, subnet
     managers and pkey tables. It changes nothing.

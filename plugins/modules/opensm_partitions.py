@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: opensm_partitions
 short_description: Set the InfiniBand partitions of one subnet manager
+version_added: 1.0.0
 description:
   - Writes opensm's whole partition file from data, makes opensm read it, and on a master reads every port's pkey
     table back. If the tables do not follow, the old file is restored.

@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: opensm_service
 short_description: Start or stop opensm, now and at boot
+version_added: 1.0.0
 description:
   - Finds the systemd unit of Debian's, RHEL's or NVIDIA's build, and journals its state like any other setting.
   - Starting waits until opensm is master or standby, and is refused on a host with no live InfiniBand port.

@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: roce_app_env
 short_description: Set the traffic class in NCCL's and UCX's configuration files
+version_added: 1.0.0
 description:
   - Sets C(NCCL_IB_TC) and C(UCX_IB_TRAFFIC_CLASS), and leaves every other line alone.
   - It warns where the environment or the login user's own file outranks what it wrote.

@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: roce_capture_info
 short_description: Summarize and judge the RoCE traffic in a packet capture
+version_added: 1.0.0
 description:
   - Reads a pcap or pcapng file, plain or gzipped, and reports the markings and the loss of each RoCE flow.
   - A file that is cut off gives its whole packets and a warning. A file with more than 5,000 flows is refused.

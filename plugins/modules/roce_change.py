@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: roce_change
 short_description: Open or confirm a change on a host
+version_added: 1.0.0
 description:
   - A writer that is given a C(change_id) opens that change by itself. This module claims a host ahead of the first
     write, and confirms the change after the last.

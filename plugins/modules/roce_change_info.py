@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: roce_change_info
 short_description: List and show the changes journalled on a host
+version_added: 1.0.0
 description:
   - Reads the host's journals. It needs root, since they hold copies of configuration files.
 author: rdmaops.fabric maintainers (!UNKNOWN)

@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: roce_drill
 short_description: "Internal: run one step of the RDMA-CM mode drill"
+version_added: 1.0.0
 description:
   - Internal to the playbook C(cm_mode_drill), whose variables it reads.
   - The steps V(switch) and V(restore) never fail or lose the host, so that the restore always follows.

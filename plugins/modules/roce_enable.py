@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: roce_enable
 short_description: Turn RoCE on or off with devlink
+version_added: 1.0.0
 description:
   - On mlx5 this reloads the driver. On ice it replugs the RDMA device, and turning RoCE on turns iWARP off.
   - The GID table decides whether RoCE is on, because devlink shows a value that is only staged.

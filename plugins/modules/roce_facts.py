@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: roce_facts
 short_description: Take a host's whole RoCE inventory in one run
+version_added: 1.0.0
 description:
   - Reads ports, GID tables, RDMA-CM defaults, NIC QoS, addresses and routes, counters, LLDP neighbours, the memlock
     limit, NCCL and UCX settings and the persisted intent, without the vendor scripts.

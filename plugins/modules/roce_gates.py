@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: roce_gates
 short_description: Check that a change may begin
+version_added: 1.0.0
 description:
   - Checks, on the controller, that the time is inside C(roce_window_start) and C(roce_window_end), that
     C(roce_oob_confirmed) is set, and that no node is in the group C(production) without C(roce_allow_production).

@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: roce_gid_facts
 short_description: Read the GID table of each RDMA port
+version_added: 1.0.0
 description:
   - Reads sysfs, and needs neither root nor a tool. Unused slots are left out, wherever they are in the table.
   - A host without RDMA gives an empty list.

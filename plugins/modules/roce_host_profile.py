@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: roce_host_profile
 short_description: Bring a host's RoCE ports to the fabric's profile
+version_added: 1.0.0
 description:
   - Derives trust, the DSCP map, PFC and pause, ETS, ECN, MTU, the verbs traffic class, the RDMA-CM defaults and the
     NCCL and UCX traffic class from one profile, and writes what differs on all chosen ports as one change.

@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: roce_node
 short_description: Run one step of a change on a host or switch, with options from the inventory
+version_added: 1.0.0
 description:
   - The roles' way of calling the collection's modules. It picks the module for the kind of node, and fills its options
     from C(roce_profile), C(roce_devices), C(roce_change_id) and the other documented variables.
@@ -28,6 +29,7 @@ options:
   change_id:
     description: Used in place of C(roce_change_id), so that later steps keep the value that the first one saw.
     type: str
+    version_added: 1.1.0
 author: rdmaops.fabric maintainers (!UNKNOWN)
 """
 
@@ -47,4 +49,5 @@ stated_change_id:
   description: C(roce_change_id) as this step saw it; empty if it is unset.
   returned: unless the step is skipped
   type: str
+  version_added: 1.1.0
 """

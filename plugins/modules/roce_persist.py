@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: roce_persist
 short_description: Keep a host's RoCE settings across reboots and driver reloads
+version_added: 1.0.0
 description:
   - Installs the intent, the C(rdmaops) command, two systemd units and a udev rule. They apply the intent at boot and
     whenever an RDMA device appears, and a failure shows in C(systemctl status).
@@ -28,6 +29,7 @@ options:
       - The change window and the C(roce_host) role set this.
     type: bool
     default: false
+    version_added: 1.1.0
 extends_documentation_fragment:
   - rdmaops.fabric.change
   - rdmaops.fabric.ports.profile

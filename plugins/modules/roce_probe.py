@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: roce_probe
 short_description: Run one end of an RDMA test, with a capture
+version_added: 1.0.0
 description:
   - Runs this host's ends of C(ib_write_bw) tests, each under C(tcpdump), and takes the port's counters around them.
     The role C(roce_verify) pairs the ports, drives this module and judges what it returns.

@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: roce_proof_stage
 short_description: "Internal: plan or judge a proof with traffic, on the controller"
+version_added: 1.0.0
 description:
   - Internal to the role C(roce_verify), whose variables it reads. Run it once for the whole batch.
   - Only V(begin) and V(conclude) can fail. Trouble in another stage goes into C(verify.json), as C(unknown).

@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: roce_proof_step
 short_description: "Internal: do one node's part of one step of a proof with traffic"
+version_added: 1.0.0
 description:
   - Internal to the role C(roce_verify). It runs M(rdmaops.fabric.roce_probe) on a host, or
     reads a switch's counters, as M(rdmaops.fabric.roce_proof_stage) has planned.

@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: roce_rollback
 short_description: Restore the values that a change recorded on a host
+version_added: 1.0.0
 description:
   - Restores the recorded values, not defaults, in the reverse of the order in which they were written.
   - It can be repeated. A value that is already back counts as restored.

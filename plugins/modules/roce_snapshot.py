@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: roce_snapshot
 short_description: Save a node's snapshot on the controller
+version_added: 1.0.0
 description:
   - Runs the facts modules that the node's groups call for, and saves the result and the node's intent as JSON.
   - It changes nothing on the node, and saves the file in check mode too.

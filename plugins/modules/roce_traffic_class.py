@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: roce_traffic_class
 short_description: Force the traffic class of verbs programs on OFED
+version_added: 1.0.0
 description:
   - The class overrides the one that a program asks for, and may re-mark queue pairs that are already running.
     Rules for single addresses are left alone.

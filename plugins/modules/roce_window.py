@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: roce_window
 short_description: "Internal: the controller's decisions in a change window, a rollback or a status inquiry"
+version_added: 1.0.0
 description:
   - Internal to the role C(roce_window). It begins a run, takes in the nodes' outcomes, gives the next order, runs
     hooks and reports.

@@ -7,6 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: roce_window_step
 short_description: "Internal: one node's part of a change window's current order"
+version_added: 1.1.0
 description:
   - Internal to the role C(roce_window). It runs the modules that the order needs, and records the outcome.
   - An unreachable node fails the task instead of leaving the play, so that a rollback can still follow.

@@ -250,7 +250,7 @@ _INFINIBAND = (
 _ROLES_ALONE = (
     Variable("roce_confirm", ROLE_FLAG, NODE,
              "With `roce_change_id`, confirm the change at the end of the role.", True, _WRITERS),
-    Variable("roce_gates_nodes", types.ROLE_NODE_NAMES, RUN,
+    Variable("roce_gates_nodes", NODE_NAMES, RUN,
              "The nodes that would be changed. Unset, they are the play's.", roles=_GATES),
     Variable("roce_gates_enforce", ROLE_FLAG, RUN, "Fail unless every gate passes.", True, _GATES),
     Variable("roce_gates_preflight", ROLE_FLAG, RUN, "Also require each node's pre-flight snapshot.", False, _GATES),

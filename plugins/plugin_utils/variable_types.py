@@ -31,7 +31,7 @@ class ValueType:
     label: str
     # From the value, as `plain` gives it, and the variable's name for messages.
     parse: Callable[[Any, str], Any]
-    # Ansible's own types refuse or mangle spellings that `parse` takes, such as a blank or "enabled".
+    # For roles' specs. Ansible's bool, int and dict refuse spellings that `parse` takes, such as a blank or "enabled".
     ansible_type: str = "raw"
 
 
@@ -62,18 +62,20 @@ def duration(low: int, high: int) -> ValueType:
         whole = int(value) if isinstance(value, float) and value.is_integer() else value
         return to_seconds(whole, name, low, high)
 
-    return ValueType("duration", parse)
+    return ValueType("duration", parse, "str")
 
 
 def choice(*choices: str) -> ValueType:
-    return ValueType(" or ".join(f"`{item}`" for item in choices), lambda value, name: to_choice(value, name, choices))
+    return ValueType(
+        " or ".join(f"`{item}`" for item in choices), lambda value, name: to_choice(value, name, choices), "str"
+    )
 
 
 def some_of(choices: Sequence[str]) -> ValueType:
     def parse(value: object, name: str) -> list[str]:
         return list(dict.fromkeys(to_choice(item, name, choices) for item in to_list(value)))
 
-    return ValueType("list", parse)
+    return ValueType("list", parse, "list")
 
 
 def mapping(example: str) -> ValueType:
@@ -208,18 +210,17 @@ def _zone(text: str) -> tzinfo:
 FLAG = ValueType("flag", to_bool)
 # For a variable that a role's tasks read themselves, so that only Ansible can check it.
 ROLE_FLAG = ValueType("flag", to_bool, "bool")
-ROLE_NODE_NAMES = ValueType("list", _node_names, "list")
-TEXT = ValueType("text", _text)
+TEXT = ValueType("text", _text, "str")
 PASSWORD = ValueType("text", _password)
-CHANGE_ID = ValueType("text", parse_change_id)
+CHANGE_ID = ValueType("text", parse_change_id, "str")
 DIGEST = ValueType("text", lambda value, name: _text(value, name).lower().removeprefix("sha256:"))
-MOMENT = ValueType("time", parse_moment)
+MOMENT = ValueType("time", parse_moment, "str")
 LOCAL_PATH = ValueType("path", _local_path, "str")
-LOCAL_PATHS = ValueType("paths", _local_paths)
+LOCAL_PATHS = ValueType("paths", _local_paths, "list")
 # Resolved by the module that gets it, wherever that runs.
 MODULE_PATH = ValueType("path", _text, "str")
-NODE_NAMES = ValueType("list", _node_names)
-DEVICE_NAMES = ValueType("list", lambda value, name: [str(item) for item in to_list(value)])
+NODE_NAMES = ValueType("list", _node_names, "list")
+DEVICE_NAMES = ValueType("list", lambda value, name: [str(item) for item in to_list(value)], "list")
 LINKS = ValueType("mapping", _links)
 COMMAND = ValueType("command", _command)
 BATCH_SIZES = ValueType("list", _batch_sizes)

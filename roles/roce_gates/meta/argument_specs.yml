@@ -3,22 +3,25 @@
 argument_specs:
   main:
     short_description: Check that a change may begin
+    version_added: 1.0.0
+    description:
+      - Check that a change may begin. Its README has an example.
     options:
       roce_window_start:
-        description: When the window opens.
-        type: raw
+        description: 'When the window opens. Type: time.'
+        type: str
       roce_window_end:
-        description: When the window closes.
-        type: raw
+        description: 'When the window closes. Type: time.'
+        type: str
       roce_rollback_reserve:
-        description: The end of the window that is kept for rollback; 4 hours at most. The default is
-          C(5m).
-        type: raw
+        description: 'The end of the window that is kept for rollback; 4 hours at most. Type: duration.
+          The default is C(5m).'
+        type: str
       roce_oob_confirmed:
-        description: You have console access to every node. The default is C(false).
+        description: 'You have console access to every node. Type: flag. The default is C(false).'
         type: raw
       roce_allow_production:
-        description: Admit nodes in the group C(production). The default is C(false).
+        description: 'Admit nodes in the group C(production). Type: flag. The default is C(false).'
         type: raw
       roce_gates_nodes:
         description: The nodes that would be changed. Unset, they are the play's.

@@ -3,10 +3,13 @@
 argument_specs:
   main:
     short_description: Save each node's pre-flight snapshot, once per change
+    version_added: 1.0.0
+    description:
+      - Save each node's pre-flight snapshot, once per change. Its README has an example.
     options:
       roce_change_id:
         description: The name of the change, such as C(CHG0042).
-        type: raw
+        type: str
       roce_evidence_dir:
         description: Where evidence goes. The default is C(evidence).
         type: str
