@@ -171,8 +171,10 @@ class _Call:
 
     def _token(self) -> Tree:
         minutes = dig(self.device.config("applied"), "system", "api", "token-expiration", default=60)
-        token = os.urandom(24).hex()
-        self.device.state["tokens"][token] = (self.user, self.device.now + 60 * minutes)
+        expires = self.device.now + 60 * minutes
+        parts = (b'{"alg":"HS256","typ":"JWT"}', json.dumps({"exp": expires}).encode(), os.urandom(32))
+        token = ".".join(base64.urlsafe_b64encode(part).decode().rstrip("=") for part in parts)
+        self.device.state["tokens"][token] = (self.user, expires)
         return {"token": token}
 
     def _read(self) -> Any:

@@ -10,7 +10,7 @@ options:
   transport:
     description:
       - V(cli), the default, runs C(nv) on the switch. The journal is kept there, in C(/var/lib/rdmaops), which needs
-        C(become).
+        C(become). The account C(cumulus) normally needs its sudo password for that.
       - V(rest) calls the NVUE API from wherever the module runs, usually the controller. The journal is kept there,
         in a folder for each O(node) under C(journal_dir), by default C(~/.local/state/rdmaops).
       - For each connection option, null or an empty value counts as not given.
@@ -30,7 +30,10 @@ options:
     description: The password of O(username).
     type: str
   token:
-    description: For REST, a bearer token, which is used in place of the password. From Cumulus Linux 5.14.
+    description:
+      - For REST, a bearer token, from Cumulus Linux 5.14. It lasts 60 minutes by default.
+      - O(username) and O(password), if given, take over once the switch refuses it. Without them, a change is refused
+        if the token has less left than the apply may take, or than half of the change's timer.
     type: str
   validate_certs:
     description: For REST, whether to verify the switch's certificate and name. True unless given.

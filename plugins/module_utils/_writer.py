@@ -50,7 +50,7 @@ def _change_id(params: Mapping[str, Any]) -> str | None:
     return None if params["change_id"] is None else parse_change_id(params["change_id"])
 
 
-def _confirm_timeout(params: Mapping[str, Any]) -> int | None:
+def parse_confirm_timeout(params: Mapping[str, Any]) -> int | None:
     if params["confirm_timeout"] is None:
         return None
     if params["change_id"] is None:
@@ -63,7 +63,7 @@ def writer_options(params: Mapping[str, Any], check_mode: bool) -> Options:
         raise InvalidInput("claim needs the change_id that the run has opened; give it")
     return Options(
         change_id=_change_id(params),
-        confirm_timeout=_confirm_timeout(params),
+        confirm_timeout=parse_confirm_timeout(params),
         allow_disruption=params["allow_disruption"],
         allow_irreversible=params["allow_irreversible"],
         check_mode=check_mode,
@@ -90,7 +90,7 @@ def run_rollback(node: Node, params: Mapping[str, Any], check_mode: bool, check_
 def run_change(node: Node, params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     change_id, claim = parse_change_id(params["change_id"]), parse_claim(params["claim"])
     if params["state"] == "open":
-        timeout = _confirm_timeout(params)
+        timeout = parse_confirm_timeout(params)
         changed = open_change(node, change_id, timeout, check_mode, claim, params["allow_incomplete_rollback"])
     else:
         changed = confirm_change(node, change_id, check_mode, claim)

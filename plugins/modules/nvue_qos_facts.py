@@ -19,7 +19,8 @@ options:
   gather_subset:
     description:
       - The parts that cost requests for each port. The rest is always read.
-      - V(counters) takes one request a port, V(status) two, and V(min) leaves both out.
+      - V(counters) takes one request a port. V(status) takes two in all, or up to two a port on releases before 5.14
+        and on 5.16.0 to 5.16.4. V(min) leaves both out.
     type: list
     elements: str
     choices: [all, min, counters, status]

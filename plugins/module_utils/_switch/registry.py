@@ -45,7 +45,7 @@ SYSTEMS: dict[str, SwitchSystem] = {
         rollback_module="nvue_rollback",
         facts_module="nvue_qos_facts",
         fact="nvue_qos_snapshot",
-        # Each port's RoCE status would cost two more requests, and no rule reads it.
+        # Each port's RoCE status would cost more requests, and no rule reads it.
         facts_options={"gather_subset": ["counters"]},
         commit_options=("accept_warnings", "apply_timeout", "save"),
         dialect=_nvue_dialect,

@@ -110,7 +110,8 @@ class Recorded:
 
     def __init__(self, config, replies):
         self.config = lambda revision: config
-        self.show = lambda *path, include=(): replies.get("/".join(path), {})
+        self.show = lambda *path, view=None: replies.get("/".join(path), {})
+        self.interfaces = lambda: replies["interface"]
         self.revisions = dict
 
 

@@ -53,7 +53,7 @@ class Client(Switch):
 
     def nv_json(self, line):
         rc, stdout, stderr = self.nv(f"{line} -o json")
-        assert rc == 0, stderr
+        assert rc == int(line.startswith("config diff") and stdout.strip() != "[]"), stderr
         return json.loads(stdout)
 
 

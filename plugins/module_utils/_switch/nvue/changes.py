@@ -9,7 +9,7 @@ from ..._change.journal import OPEN
 from ..._errors import FabricError, Refused
 from ..._io import System
 from ..._values import clean
-from ..._writer import run_change, run_change_info, run_rollback
+from ..._writer import parse_confirm_timeout, run_change, run_change_info, run_rollback
 from .masking import unmask_record
 from .session import Session
 
@@ -74,6 +74,8 @@ def change(system: System, params: Mapping[str, Any], check_mode: bool) -> dict[
                 "its deadline stays as it was"
             )
             params = {**params, "confirm_timeout": None}
+        if params["state"] == "open":
+            session.require_login(parse_confirm_timeout(params))
         result.update(run_change(session.node, params, check_mode))
     return result
 

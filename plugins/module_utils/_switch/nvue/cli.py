@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import json
 import re
-from collections.abc import Sequence
 from typing import Any
 
 from ..._errors import FabricError, Unsupported
@@ -18,6 +17,8 @@ _STATE_LINE = re.compile(r"^([a-z_]+)(?: *\[rev_id:[^\]]*\])?\s*$", re.MULTILINE
 # The exit status of `nv` is not documented, so its words count too.
 _COMPLAINT = re.compile(r"^\s*(error|invalid|failed|unable)\b", re.IGNORECASE | re.MULTILINE)
 _NO_DATA = re.compile(r"not found|does not exist|no data", re.IGNORECASE)
+# Between them, these views of `nv show interface` hold all that a snapshot needs.
+_INTERFACE_VIEWS = ("brief", "mac", "lldp-detail")
 
 
 class Cli(Transport):
@@ -49,6 +50,11 @@ class Cli(Transport):
 
     def _json(self, *words: str, missing_ok: bool = False) -> Any:
         done = self._run(*words, "-o", "json")
+        if words == ("config", "diff") and done.rc == 1:
+            # Like diff(1), recent releases exit 1 when there is a difference.
+            with contextlib.suppress(ValueError):
+                if _edits(json.loads(done.stdout)):
+                    return json.loads(done.stdout)
         if done.rc == 0 and not (done.stdout + done.stderr).strip():
             return {}
         if done.rc == 0:
@@ -66,8 +72,14 @@ class Cli(Transport):
             merge(config, {**branch(item, "set"), "header": branch(item, "header")})
         return config
 
-    def show(self, *path: str, include: Sequence[str] = ()) -> Tree:
-        return branch(self._json("show", *path, missing_ok=True))
+    def show(self, *path: str, view: str | None = None) -> Tree:
+        return branch(self._json("show", *path, *(("--view", view) if view else ()), missing_ok=True))
+
+    def interfaces(self) -> Tree:
+        found: Tree = {}
+        for view in _INTERFACE_VIEWS:
+            merge(found, self.show("interface", view=view))
+        return found
 
     def revisions(self) -> dict[str, Revision] | None:
         return parse_revisions(branch(self._json("config", "revision"))) if self._has(5) else None
@@ -81,8 +93,7 @@ class Cli(Transport):
         return known.get(revision_id, Revision(revision_id, ""))
 
     def shared_edits(self) -> list[Tree]:
-        items = _items(self._json("config", "diff"))
-        return [branch(item, verb) for item in items for verb in ("set", "unset") if branch(item, verb)]
+        return _edits(self._json("config", "diff"))
 
     def create(self) -> str:
         return ""
@@ -111,11 +122,15 @@ class Cli(Transport):
         return self.shared_edits()
 
     def apply(self, revision_id: str, message: str, confirm: int | None, accept_warnings: bool) -> Revision:
-        words = ["config", "apply", "--assume-yes" if accept_warnings else "--assume-no", "-m", message]
+        # --assume-no answers every prompt, perhaps the confirmation too. Without it a prompt finds no input, so no yes.
+        assumed = ["--assume-yes"] if accept_warnings else [] if confirm else ["--assume-no"]
+        words = ["config", "apply", *assumed, "-m", message]
         done = self._run(*words, *(("--confirm", f"{confirm}s") if confirm else ()), timeout=self._apply_timeout)
         return self._outcome(revision_id, done, CONFIRM if confirm else "applied")
 
     def answer(self, revision_id: str, answer: str) -> Revision:
+        if not answer.startswith(CONFIRM):
+            raise Unsupported("nv cannot answer the prompt of an earlier command; the switch ends it by itself")
         words = ["config", "apply", *([revision_id] if revision_id else []), f"--{answer.replace('_', '-')}"]
         done = self._run(*words, timeout=self._apply_timeout)
         return self._outcome(revision_id, done, "applied" if answer == "confirm_yes" else "confirm_fail")
@@ -131,7 +146,7 @@ class Cli(Transport):
         return Revision(told[1] if told else revision_id, state, (words,) if words else ())
 
     def discard(self, revision_id: str) -> None:
-        # With nothing attached, detaching fails, which is as good.
+        # With nothing attached, detaching fails, which is as good. The caller looks at what is still pending.
         self._run("config", "detach")
         if revision_id and self._has(12):
             self._do("config", "delete", revision_id)
@@ -142,6 +157,10 @@ class Cli(Transport):
 
 def _failed(done: Completed) -> bool:
     return done.rc != 0 or bool(_COMPLAINT.search(f"{done.stdout}\n{done.stderr}"))
+
+
+def _edits(difference: Any) -> list[Tree]:
+    return [branch(item, verb) for item in _items(difference) for verb in ("set", "unset") if branch(item, verb)]
 
 
 def _items(reply: Any) -> list[Any]:

@@ -174,11 +174,21 @@ class Committer(Guard):
         attempt = replace(attempt, revision=ended.id)
         if ended.state not in (*SUCCEEDED, CONFIRM):
             self._discard(attempt)
-            raise failure(ended)
+            raise self._failure(ended)
         self.revision = ended.id or None
         self._note(replace(attempt, phase=WAITING if ended.state == CONFIRM else DONE))
         if timed and ended.state != CONFIRM:
             raise FabricError(f"the switch applied {ended} without waiting for a confirmation, so no timer protects it")
+
+    def _failure(self, ended: Revision) -> FabricError:
+        deadline = self.journal.deadline if self.journal else None
+        if ended.state != "confirm_fail" or not deadline or deadline["at"] <= self._system.now():
+            return failure(ended)
+        return FabricError(
+            f"the switch rolled {ended} back before its timer had run out{said(ended)}. Unless someone rejected it, "
+            "this release cannot wait for a confirmation over this transport; use the other one",
+            **failure(ended).details,
+        )
 
     def _check_staged(self, attempt: Attempt) -> None:
         staged = self._transport.staged(attempt.revision)
@@ -248,13 +258,28 @@ class Committer(Guard):
             # Detaching would drop whatever someone typed into the same revision.
             if not _beyond(self._transport.shared_edits(), attempt.patch):
                 self._transport.discard(attempt.revision)
-            elif attempt.phase in (STAGING, APPLYING):
-                self.warnings.append(
-                    "the pending revision holds someone else's edits beside ours; see `nv config diff`"
-                )
         except FabricError as error:
             self.warnings.append(f"{Revision(attempt.revision, '')} could not be deleted: {describe(error)}")
+        left = self._left_pending(attempt)
+        if left and not self.force:
+            self._unsettled = Unsettled(left)
+            return
+        self.warnings += [left] if left else []
         self._note(replace(attempt, phase=DONE))
+
+    def _left_pending(self, attempt: Attempt) -> str | None:
+        """Says so if the next apply, whoever types it, may commit the attempt's edits."""
+        if attempt.phase not in (STAGING, APPLYING):
+            return None
+        sequel = "and the next apply would commit them; see `nv config diff`, and drop them with `nv config detach`"
+        try:
+            edits = self._transport.shared_edits()
+        except FabricError:
+            return f"the change's edits may still be pending, {sequel}"
+        foreign = _beyond(edits, attempt.patch)
+        if len(foreign) == len(_beyond(edits, {})):
+            return None
+        return f"the change's edits are still pending{' beside those of someone else' if foreign else ''}, {sequel}"
 
     def clean_up(self) -> None:
         """Finish with the journal's revision, if it has stopped and does not await confirmation."""
@@ -265,6 +290,8 @@ class Committer(Guard):
             self.warnings.append(f"{own} is in the unknown state {own.state!r}; the applied configuration was trusted")
         if own is None or own.state in (*FAILED, *IDLE):
             self._discard(attempt)
+            if self._unsettled:
+                raise self._unsettled
         else:
             self._note(replace(attempt, phase=DONE))
 

@@ -16,6 +16,11 @@ CNP_CLASS = 6
 MODES = {"lossless": 0, "lossy": 0, "lossless-single-ipool": 12, "lossy-multi-tc": 14, "dci-1": 18, "dci-custom": 18}
 # Taken to be those of `lossless`, so a value that equals one of them is still written.
 UNDOCUMENTED_DEFAULTS = ("dci-custom",)
+# Those whose defaults are in NVIDIA's specification. The others' are read off sample output.
+SPECIFIED_MODES = (None, "lossless", "lossy")
+MULTI_TC = "lossy-multi-tc"
+# The modes that have one ingress pool for all priorities, with its share of the memory.
+ONE_POOL = {"lossless-single-ipool": 100, MULTI_TC: 100, "dci-1": 99}
 POOLS = ("default-lossy", "default-lossless", "mc-lossy", "roce-lossy", "roce-lossless")
 LOSSLESS_POOLS = ("default-lossless", "roce-lossless")
 # One explicit row in these drops the whole default table.
@@ -30,6 +35,8 @@ BUILT_IN_ECN = {
 }
 _PAUSE = {"tx": "enable", "rx": "enable", "cable-length": 100}
 _MULTI_TC_DSCP = {1: range(1, 3), 2: range(3, 5), 3: range(5, 7), 4: range(11, 41), 5: range(41, 51)}
+_MULTI_TC_ECN = {**BUILT_IN_ECN, "min-threshold": 166912, "max-threshold": 239616, "probability": 5}
+_MULTI_TC_REMARKS = {"lossy-multi-tc-host-group": 21, "lossy-multi-tc-network-group": 11}
 
 
 def roce_mode(config: Tree) -> str | None:
@@ -55,15 +62,24 @@ def forbidden_pools(mode: str | None) -> list[str]:
 
 def default_rows(feature: str, mode: str | None) -> Tree:
     """The default table of one of WHOLE_TABLES."""
+    if feature == "congestion-control" and mode == MULTI_TC:
+        return {number: dict(_MULTI_TC_ECN) for number in "123"}
     if feature == "congestion-control":
         marked = (0,) if mode is None else (0, 3, 4) if mode == "dci-1" else (0, 3)
         return {str(number): dict(BUILT_IN_ECN) for number in marked}
     if mode is None:
         return _weights(dict(enumerate([12, 13] * 4)))
-    if mode == "lossy-multi-tc":
+    if mode == MULTI_TC:
         return _weights(dict(enumerate([4, 8, 18, 22, 22, 22, 4, 0])))
     shares = {0: 33, 3: 33, 4: 33} if mode == "dci-1" else {0: 50, 3: 50}
     return {**_weights(shares), str(CNP_CLASS): {"mode": "strict"}}
+
+
+def built_in_profile(mode: str | None, feature: str, name: str) -> Tree:
+    """A named profile that the mode brings; empty if there is none."""
+    if (mode, feature) != (MULTI_TC, "remark") or name not in _MULTI_TC_REMARKS:
+        return {}
+    return {"switch-priority": {"4": {"dscp": _MULTI_TC_REMARKS[name]}}}
 
 
 def _weights(shares: Mapping[int, int]) -> Tree:
@@ -81,12 +97,14 @@ def effective(config: Tree, feature: str, profile: str = GLOBAL) -> Tree:
     if feature == "traffic-pool":
         return merge(_default_pool(profile, mode), explicit)
     if profile != GLOBAL:
+        explicit = merge(built_in_profile(mode, feature, profile), explicit)
         if not explicit:
             return {}
         # A named profile inherits nothing from RoCE.
         mode = None
     if feature == "mapping":
-        return _mapping(explicit, mode)
+        # RoCE's switch is called `enable` up to 5.14.
+        return _mapping(explicit, mode, before_5_15="enable" in branch(config, "qos", "roce"))
     if feature == "egress-queue-mapping":
         return merge({"switch-priority": _column("traffic-class", _default_classes(mode))}, explicit)
     if feature in WHOLE_TABLES:
@@ -105,24 +123,27 @@ def effective_watchdog(config: Tree) -> Tree:
     return {"polling-interval": 100, "robustness": 3, **branch(config, "qos", "pfc-watchdog")}
 
 
-def _mapping(explicit: Tree, mode: str | None) -> Tree:
+def _mapping(explicit: Tree, mode: str | None, before_5_15: bool) -> Tree:
     trust = explicit.get("trust", "both" if mode else "l2")
     dscp = [value // 8 for value in range(64)]
-    if mode == "lossy-multi-tc":
-        dscp = [next((sp for sp, span in _MULTI_TC_DSCP.items() if value in span), 0) for value in range(64)]
+    if mode == MULTI_TC:
+        spans = {sp: span for sp, span in _MULTI_TC_DSCP.items() if sp != 5 or not before_5_15}
+        dscp = [next((sp for sp, span in spans.items() if value in span), 0) for value in range(64)]
     tables = {"pcp": _column("switch-priority", range(8)), "dscp": _column("switch-priority", dscp)}
     trusted = {name: tables[name] for name in TRUSTED_TABLES.get(trust, ())}
     return merge({"trust": trust, "port-default-sp": 0, **trusted}, explicit)
 
 
 def _default_classes(mode: str | None) -> list[int]:
-    if mode in (None, "lossy-multi-tc"):
+    if mode in (None, MULTI_TC):
         return list(range(8))
     own_class = (3, 4, 6) if mode == "dci-1" else (3, 6)
     return [priority if priority in own_class else 0 for priority in range(8)]
 
 
 def _default_pool(pool: str, mode: str | None) -> Tree:
+    if mode in ONE_POOL:
+        return {"memory-percent": ONE_POOL[mode], "switch-priority": list(range(8))} if pool == "default-lossy" else {}
     lossy_roce = mode is not None and not is_lossless(mode)
     if pool == "default-lossy":
         priorities = [priority for priority in range(8) if priority != 3 or not lossy_roce]
@@ -138,7 +159,7 @@ def pools(config: Tree) -> dict[str, Tree]:
 
 
 def has_lossless_pool(config: Tree) -> bool:
-    return any(pool in LOSSLESS_POOLS for pool in pools(config))
+    return is_lossless(roce_mode(config)) or any(pool in LOSSLESS_POOLS for pool in pools(config))
 
 
 def bound_profile(config: Tree, port: str, feature: str) -> str:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from ..._profile import Profile
 from . import defaults
-from .defaults import CNP_CLASS, DATA_CLASS, GLOBAL, column, effective
+from .breakout import broken_out
+from .defaults import CNP_CLASS, DATA_CLASS, GLOBAL, MULTI_TC, column, effective
 from .planning import MERGED, fulfil
 from .ranges import listed
 from .release import Release
@@ -24,6 +25,8 @@ def derive(config: Tree, profile: Profile, settings: Wishes, release: Release) -
     if not roce["enabled"]:
         return overrides, []
     needs = _Needs(fulfil(config, overrides, MERGED, release), profile)
+    if mode == MULTI_TC and roce["mode"] != MULTI_TC:
+        needs.warnings.append(f"RoCE mode {roce['mode']} ends packet trimming, which {MULTI_TC} had turned on")
     needs.collect()
     if any(path[0] == "qos" for path in needs.resources):
         release.require(
@@ -75,7 +78,7 @@ class _Needs:
     def _class_for(self, priority: int, usual: int, taken: tuple[int, ...]) -> int:
         """The class that the site chose for a priority, unless other traffic owns it."""
         explicit = get(self._config, "qos", "egress-queue-mapping", GLOBAL, "switch-priority", str(priority))
-        if self._mode == "lossy-multi-tc" or (explicit and self._classes[priority] not in taken):
+        if self._mode == MULTI_TC or (explicit and self._classes[priority] not in taken):
             return int(self._classes[priority])
         return usual
 
@@ -112,6 +115,9 @@ class _Needs:
     def _reserve(self, data_class: int) -> list[int]:
         """Put the priority into PFC or the lossy RoCE pool, in place of RoCE's former one. Gives that set."""
         priority, lossless = self._profile.priority, defaults.is_lossless(self._mode)
+        if self._mode == MULTI_TC:
+            # Every priority has a class of its own, and all share one pool.
+            return [priority]
         feature, name = ("pfc", GLOBAL) if lossless else ("traffic-pool", "roce-lossy")
         current = effective(self._config, feature, name)["switch-priority"]
         chosen = get(self._config, "qos", feature, name, "switch-priority") or []
@@ -145,7 +151,7 @@ class _Needs:
         if get(effective(self._config, "congestion-control"), "traffic-class", str(data_class), "ecn") != "enable":
             self._wish("congestion-control", GLOBAL, "traffic-class", data_class, {"ecn": "enable"})
         rows = branch(effective(self._config, "egress-scheduler"), "traffic-class")
-        if cnp_class is not None and self._mode != "lossy-multi-tc":
+        if cnp_class is not None:
             cnp_row = rows.pop(str(cnp_class), None)
             if get(cnp_row, "mode") != "strict":
                 self._wish("egress-scheduler", GLOBAL, "traffic-class", cnp_class, {"mode": "strict"})
@@ -160,7 +166,13 @@ class _Needs:
                 )
 
     def _raise_mtus(self) -> None:
+        gone = broken_out(self._config)
         for port, interface in branch(self._config, "interface").items():
             mtu = get(interface, "link", "mtu") or defaults.DEFAULT_MTU
-            if self._profile.mtu and mtu < self._profile.mtu and not port.startswith(("eth", "lo")):
+            if (
+                self._profile.mtu
+                and mtu < self._profile.mtu
+                and not port.startswith(("eth", "lo"))
+                and port not in gone
+            ):
                 self.resources["interface", port] = {"link": {"mtu": self._profile.mtu}}

@@ -69,6 +69,8 @@ class NvueDialect:
         return [
             {"setting": NAME, "target": target_of(path), "before": leaf(before, path), "after": leaf(after, path)}
             for path in changed_paths(before, after)
+            # A port that is broken out keeps its configuration, and is not among the snapshot's ports.
+            if path[0] != "interface" or path[1] in snapshot["ports"]
         ]
 
     def locate(

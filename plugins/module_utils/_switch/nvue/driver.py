@@ -10,12 +10,15 @@ from ..._change.apply import Options
 from ..._change.plan import Plan
 from ..._change.setting import Want
 from ..._errors import FabricError, InvalidInput, Refused
-from .defaults import roce_mode
+from ..model import PortTables
+from .breakout import refuse_broken_out
+from .defaults import DATA_CLASS, roce_mode
 from .masking import mask_names
 from .planning import DELETED, fulfil
 from .ranges import listed
 from .release import NEWEST_KNOWN, Release
 from .rules import check_rules
+from .seeding import seed_tables
 from .session import Session
 from .setting import NAME
 from .snapshot import take_snapshot
@@ -26,6 +29,8 @@ from .views import disagreements, is_virtual, parse_roce_view
 # From the running configuration and the release, to what is wished of each resource.
 Wisher = Callable[[Tree, Release], Mapping[Path, Tree]]
 _VIEW_SECONDS = 10
+# What the switch's RoCE views take to be RoCE.
+_ROCE_DSCP = 26
 
 
 class NvueDriver:
@@ -43,9 +48,12 @@ class NvueDriver:
         resources = self._wished(before, release)
         after = fulfil(before, resources, self._state, release)
         if self._state != DELETED:
+            seed_tables(session.switch, before, after, resources)
             _adopt_ports(session, before, after, [path[1] for path in resources if path[0] == "interface"])
         check_rules(before, after)
         paths = changed_paths(before, after)
+        if paths:
+            session.require_login(options.confirm_timeout)
         if paths and release.minor > NEWEST_KNOWN:
             committer.warnings.append(f"release {release.text} is newer than any known; 5.{NEWEST_KNOWN} was assumed")
         self._before, self._after = before, after
@@ -81,6 +89,7 @@ def _resumed(session: Session, options: Options, paths: list[Path]) -> list[Want
 
 def _adopt_ports(session: Session, before: Tree, after: Tree, ports: list[str]) -> None:
     """Refuse ports that do not exist. Write the type that NVUE would infer for a new one, so that it is undone too."""
+    refuse_broken_out(before, ports)
     new = [port for port in ports if not branch(before, "interface", port)]
     present = session.switch.interfaces() if new else {}
     missing = [port for port in new if port not in present]
@@ -94,16 +103,30 @@ def _adopt_ports(session: Session, before: Tree, after: Tree, ports: list[str]) 
             put(after, ("interface", port, "type"), get(present, port, "type") or "swp")
 
 
+def _retuned_class(before: PortTables, after: PortTables) -> str | None:
+    """RoCE's class, if its ECN row has changed: a class that keeps the old values must not account for the view."""
+    if (
+        not after["dscp"]
+        or not after["traffic_class"]
+        or after["traffic_class"][after["dscp"][_ROCE_DSCP]] != DATA_CLASS
+    ):
+        return None
+    number = str(DATA_CLASS)
+    return number if before["congestion_control"].get(number) != after["congestion_control"].get(number) else None
+
+
 def _check_operational(session: Session, before: Tree, after: Tree) -> None:
     """The applied configuration is only what NVUE was told. Its RoCE view comes from switchd."""
     switch, mode = session.switch, roce_mode(after)
     if mode is None and roce_mode(before) is None:
         return
     found: list[dict[str, Any]] = []
+    tables = effective_tables(after)
+    ecn_class = _retuned_class(effective_tables(before), tables)
 
     def mode_arrived() -> bool:
         view = parse_roce_view(switch.transport.show("qos", "roce"))
-        found[:] = disagreements(mode, effective_tables(after), view)
+        found[:] = disagreements(mode, tables, view, ecn_class)
         return all(item["setting"] != "mode" for item in found)
 
     try:

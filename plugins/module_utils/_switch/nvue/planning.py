@@ -22,6 +22,7 @@ def fulfil(config: Tree, resources: Mapping[Path, Tree], state: str, release: Re
     mode_changed = roce_mode(result) != roce_mode(config)
     if mode_changed:
         _convert_pools(result, roce_mode(config))
+        _unbind_built_in(result, roce_mode(config))
     for path, body in resources.items():
         if path[0] == "interface":
             _set_interface(result, path, body, state)
@@ -57,6 +58,10 @@ def _convert_pools(config: Tree, old_mode: str | None) -> None:
     """Remove the pools that the new mode forbids. The site's split of the memory moves to the new RoCE pool."""
     mode = roce_mode(config)
     pools = ("qos", "traffic-pool")
+    if mode in defaults.ONE_POOL or (old_mode in defaults.ONE_POOL and len(branch(config, *pools)) == 1):
+        # A share of two pools would leave most of one pool unused, and the share of one is too much for two.
+        remove(config, pools)
+        return
     if mode and old_mode and defaults.roce_pool(mode) == defaults.roce_pool(old_mode):
         return
     if mode is None:
@@ -73,6 +78,14 @@ def _convert_pools(config: Tree, old_mode: str | None) -> None:
     remove(config, (*pools, "default-lossy", "switch-priority"))
     if old_mode is None and get(config, *pools, "default-lossy", "memory-percent") == 100:
         remove(config, (*pools, "default-lossy"))
+
+
+def _unbind_built_in(config: Tree, old_mode: str | None) -> None:
+    """The profiles that a mode brought go with it."""
+    for port in list(branch(config, "interface")):
+        name = defaults.bound_profile(config, port, "remark")
+        if defaults.built_in_profile(old_mode, "remark", name) and not branch(config, "qos", "remark", name):
+            remove(config, ("interface", port, "qos", "remark"))
 
 
 def _drop_pfc(config: Tree, wished: Mapping[Path, Tree]) -> None:

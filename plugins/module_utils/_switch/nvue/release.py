@@ -25,6 +25,12 @@ class Release:
         explicit = get(config, "system", "config", "auto-save", "state" if self.minor >= 10 else "enable")
         return self.minor >= 9 if explicit is None else explicit in ("on", "enabled", True)
 
+    def has_view(self, view: str) -> bool:
+        """Whether a RoCE view of all ports exists, and is safe to ask for."""
+        # NVIDIA's issue 4891440.
+        loads_cpu = view == "qos-roce-status" and re.fullmatch(r"5\.16(\.[0-4])?", self.text)
+        return self.minor >= 14 and not loads_cpu
+
     def require(self, what: str, since: int, until: int | None = None) -> None:
         if self.minor < since:
             raise Unsupported(

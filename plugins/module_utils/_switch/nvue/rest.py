@@ -9,21 +9,22 @@ import json
 import re
 import socket
 import ssl
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
 
 from ..._errors import FabricError, InvalidInput, describe
 from ..._io import System
+from .tokens import RENEWAL, expiry_of
 from .transport import NoAnswer, Revision, Transport, parse_revision, parse_revisions
 from .tree import Tree, branch, get
 
 MAX_REPLY_BYTES = 64 * 2**20
 # The pauses before the second and third try of a read.
 _RETRY_PAUSES = (0.5, 1.5)
+_INTERFACE_PARTS = ("type", "link", "ip/address", "ipv4/address", "ipv6/address", "lldp/neighbor")
 _ADVICE = {
-    401: "check username and password, or get a new token",
+    401: "check username and password",
     403: "writing needs an account in the group nvapply, and the account cumulus must have changed its first password",
 }
 
@@ -53,15 +54,17 @@ class Rest(Transport):
         self._system = system
         self._endpoint = endpoint
         self._tls = _tls_context(endpoint)
-        self._credential = (
-            endpoint.token or base64.b64encode(f"{endpoint.username}:{endpoint.password}".encode()).decode()
-        )
+        self._token = endpoint.token
+        login = f"{endpoint.username}:{endpoint.password}"
+        self._basic = base64.b64encode(login.encode()).decode() if endpoint.username and endpoint.password else None
+        if self._token and not self._basic:
+            self.login_expires = expiry_of(self._token)
 
     def _exchange(self, method: str, target: str, body: Tree | None) -> tuple[int, bytes]:
         endpoint = self._endpoint
         where = f"{endpoint.host} port {endpoint.port}"
         headers = {
-            "Authorization": f"{'Bearer' if endpoint.token else 'Basic'} {self._credential}",
+            "Authorization": f"Bearer {self._token}" if self._token else f"Basic {self._basic}",
             "Accept": "application/json",
             "Content-Type": "application/json",
         }
@@ -91,6 +94,10 @@ class Rest(Transport):
 
     def _request(self, method: str, target: str, body: Tree | None = None) -> Tree:
         status, data = self._exchange(method, target, body)
+        if status == 401 and self._token and self._basic:
+            # The switch did not act on the request, so even a write can be sent again.
+            self._token = None
+            status, data = self._exchange(method, target, body)
         if len(data) > MAX_REPLY_BYTES:
             raise FabricError(f"the reply to {method} {target} is above the limit of {MAX_REPLY_BYTES >> 20} MB")
         reply = None
@@ -104,11 +111,15 @@ class Rest(Transport):
         if status >= 500:
             raise NoAnswer(f"{problem}; check that nvued is running on the switch")
         advice = "redirects are not followed, so give the switch's own address" if status < 400 else _ADVICE.get(status)
+        if status == 401 and self._token:
+            advice = f"the token has expired, or a restart of nvued has voided it; {RENEWAL}"
         raise Rejected(f"{problem}; {advice}" if advice else problem, status)
 
     def _scrub(self, text: str) -> str:
         """A proxy may echo the header, and Ansible does not know the password in its encoded form."""
-        return text.replace(self._credential, "********")
+        for secret in filter(None, (self._endpoint.token, self._basic)):
+            text = text.replace(secret, "********")
+        return text
 
     def _read(self, target: str) -> Tree:
         for pause in _RETRY_PAUSES:
@@ -129,9 +140,12 @@ class Rest(Transport):
         # Only the root honours filled=false.
         return self._read(f"/?rev={_escaped(revision)}&filled=false")
 
-    def show(self, *path: str, include: Sequence[str] = ()) -> Tree:
-        query = f"?include={','.join(include)}" if include else ""
+    def show(self, *path: str, view: str | None = None) -> Tree:
+        query = f"?view={view}" if view else ""
         return self._read_if_there(f"/{'/'.join(map(_escaped, path))}{query}")
+
+    def interfaces(self) -> Tree:
+        return self._read_if_there(f"/interface?include={','.join(f'/*/{part}' for part in _INTERFACE_PARTS)}")
 
     def revisions(self) -> dict[str, Revision]:
         return parse_revisions(self._read_if_there("/revision"))

@@ -101,18 +101,19 @@ def _pools(config: Tree) -> Iterator[str]:
     if mode is None and len(rivals) > 1:
         yield f"the pools {' and '.join(rivals)} exclude each other; keep one"
     shares = {name: pool.get("memory-percent", 0) for name, pool in defaults.pools(config).items()}
-    if sum(shares.values()) > 100:
+    # How the other modes count their pools is for the switch to say.
+    if mode in defaults.SPECIFIED_MODES and sum(shares.values()) > 100:
         split = ", ".join(f"{name}: {share}" for name, share in shares.items())
         yield f"the pools total {sum(shares.values())} percent ({split}); give shares that total at most 100"
 
 
 def _ports(config: Tree) -> Iterator[tuple[str, str]]:
-    bonds = defaults.bonds_by_member(config)
+    bonds, mode = defaults.bonds_by_member(config), defaults.roce_mode(config)
     for port, interface in branch(config, "interface").items():
         bound = {feature: defaults.bound_profile(config, port, feature) for feature in BINDINGS}
         named = {feature: name for feature, name in bound.items() if name != GLOBAL}
         for feature, name in named.items():
-            if get(config, "qos", feature, name) is None:
+            if get(config, "qos", feature, name) is None and not defaults.built_in_profile(mode, feature, name):
                 yield port, f"bound to the {feature} profile {name}, which would not exist; define it or unbind it"
         if named and port in bonds:
             yield port, f"a member of {bonds[port]} takes no QoS profile; bind it to the bond"

@@ -18,12 +18,14 @@ from .following import Follower
 from .journals import CONFIRMING, WAITING, SwitchJournal, SwitchStore, unfinished_attempt
 from .setting import Config
 from .switch import Switch
+from .tokens import check_lifetime
 
 
 class Session:
     def __init__(self, system: System, params: Mapping[str, Any]) -> None:
         connection = connect(system, params)
         self.system = system
+        self._apply_timeout = connection.apply_timeout
         self.switch = Switch(connection.transport)
         accept_warnings, save = apply_choices(params)
         follower = Follower(system, connection.transport, connection.apply_timeout, accept_warnings)
@@ -45,6 +47,13 @@ class Session:
     def _unfinished(self) -> Journal | None:
         journals = reversed(self._store.journals())
         return next((journal for journal in journals if journal.state == OPEN or unfinished_attempt(journal)), None)
+
+    def require_login(self, confirm_timeout: int | None) -> None:
+        """Before a change begins. Confirming and undoing are tried for as long as the switch allows."""
+        expires = self.switch.transport.login_expires
+        if expires is not None:
+            warnings = check_lifetime(expires - self.system.now(), confirm_timeout, self._apply_timeout)
+            self.committer.warnings += warnings
 
     def catch_up(self, read_only: bool) -> None:
         """Close a change that the switch has undone by itself, through its timer or a reboot."""

@@ -8,6 +8,7 @@ from typing import Any
 from ..._change.setting import Setting
 from ..._errors import InvalidInput
 from .commit import Committer
+from .defaults import MULTI_TC, roce_mode
 from .tree import Path, is_managed, leaf, path_of, with_values
 
 NAME = "nvue_config"
@@ -45,6 +46,10 @@ class Config(Setting):
 
     def disruptive(self, target: str, before: Any, after: Any) -> str | None:
         reason = _disruption(target)
+        if path_of(target)[:2] == ("qos", "roce"):
+            running = self._committer.running()
+            if roce_mode(running) == MULTI_TC != roce_mode(with_values(running, {target: after})):
+                return f"it ends packet trimming, and {reason}"
         if not reason and self._committer.own_waiting() and any(map(_disruption, self._committer.live_values())):
             return "the change's earlier writes are withdrawn and applied again with it, which may drop packets"
         return reason

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections.abc import Collection, Mapping
 from typing import Any, Callable
@@ -10,17 +11,20 @@ from ..._errors import FabricError, InvalidInput
 from ..._io import System
 from ..model import FORMAT, PHYSICAL, natural
 from . import views
+from .breakout import broken_out, refuse_broken_out
 from .connection import connect
-from .defaults import DEFAULT_MTU, GLOBAL, bonds_by_member, roce_mode
+from .defaults import DEFAULT_MTU, GLOBAL, SPECIFIED_MODES, bonds_by_member, roce_mode
 from .masking import mask_names
 from .ranges import listed, parse_interfaces
 from .switch import Switch
 from .tables import describe_config, not_verifiable
 from .transport import NoAnswer
-from .tree import Tree, branch, changed_paths, get, is_managed, leaf, target_of
+from .tree import Tree, branch, changed_paths, get, is_managed, leaf, single_keys, target_of
 
-# The parts that cost a request for each port.
+# The parts that can cost a request for each port.
 SUBSETS = ("counters", "status")
+# Up to this many ports are asked one by one, which costs the switch less than a view of all.
+_FEW_PORTS = 4
 _TYPE_BY_NAME = ((r".+\.[0-9]+", "sub"), (r"swp.+", "swp"), (r"eth.+", "eth"), (r"vlan.+", "svi"), (r"lo", "loopback"))
 
 
@@ -31,8 +35,12 @@ class _Reader:
         self.errors: dict[str, str] = {}
         self._silences = 0
 
+    @property
+    def gave_up(self) -> bool:
+        return self._silences >= 2
+
     def read(self, part: str, fetch: Callable[..., Tree], *path: str, needed: bool = True) -> Tree | None:
-        if self._silences >= 2:
+        if self.gave_up:
             self.errors[part] = "not asked, as the switch had stopped answering"
             return None
         try:
@@ -51,7 +59,9 @@ class _Reader:
 def gather_facts(system: System, params: Mapping[str, Any]) -> dict[str, Any]:
     only = parse_interfaces(params["interfaces"], "interfaces") if params["interfaces"] else None
     subsets = SUBSETS if "all" in params["gather_subset"] else params["gather_subset"]
-    snapshot = take_snapshot(Switch(connect(system, params).transport), subsets, only)
+    switch = Switch(connect(system, params).transport)
+    refuse_broken_out(switch.running(), only or ())
+    snapshot = take_snapshot(switch, subsets, only)
     unknown = set(only or ()) - set(snapshot["ports"])
     if unknown and "ports" not in snapshot["errors"]:
         raise InvalidInput(f"interfaces: this switch has no {listed(unknown)}; it has {listed(snapshot['ports'])}")
@@ -68,26 +78,29 @@ def take_snapshot(switch: Switch, subsets: Collection[str] = SUBSETS, only: Coll
     present = reader.read("ports", switch.interfaces) or {}
     ports = _ports(config, present)
     physical = [name for name, port in ports.items() if port["type"] == PHYSICAL and port["up"]]
-    if not any("lldp" in branch(present, name) for name in present):
+    if present and not any("lldp" in branch(present, name) for name in present):
         # Some releases leave LLDP out of the list of interfaces.
-        for name in physical:
-            lldp = reader.read("neighbors", show, "interface", name, "lldp", needed=False)
-            ports[name]["neighbors"] = views.parse_neighbors(lldp or {})
-    for name in physical if only is None else [name for name in ports if name in only]:
-        if "counters" in subsets:
+        lldp = reader.read("neighbors", lambda: show("interface", view="lldp-detail"), needed=False) or {}
+        for name, port in ports.items():
+            port["neighbors"] = views.parse_neighbors(branch(lldp, name, "lldp"))
+    chosen = physical if only is None else [name for name in ports if name in only]
+    if "counters" in subsets:
+        # No view of all ports is known to hold the counters of each queue.
+        for name in chosen:
             reply = reader.read(f"counters/{name}", show, "interface", name, "counters")
             ports[name]["counters"] = reply and views.parse_counters(reply)
-        if "status" in subsets and mode:
-            roce = ("interface", name, "qos", "roce")
-            status = reader.read(f"status/{name}", show, *roce, "status", needed=not virtual)
-            counters = reader.read(f"status/{name}", show, *roce, "counters", needed=not virtual)
-            ports[name]["status"] = views.parse_roce_view(status or {})
-            ports[name]["roce_counters"] = views.parse_roce_counters(counters) if counters else None
+    if "status" in subsets and mode:
+        for name, status in _roce_part(switch, reader, "status", chosen, not virtual).items():
+            ports[name]["status"] = views.parse_roce_view(status)
+        for name, counters in _roce_part(switch, reader, "counters", chosen, not virtual).items():
+            ports[name]["roce_counters"] = views.parse_roce_counters(counters)
 
     described = describe_config(config, ports)
     reply = reader.read("operational", show, "qos", "roce", needed=mode is not None)
     view = views.parse_roce_view(reply or {})
     judged = reply is not None and not virtual
+    if judged and view and mode and view["mode"] == mode and mode not in SPECIFIED_MODES:
+        described["pools"] = views.pools_of(view, mode) or described["pools"]
     startup = reader.read("startup", switch.startup, needed=False)
     waiting = switch.waiting()
     return {
@@ -109,6 +122,21 @@ def take_snapshot(switch: Switch, subsets: Collection[str] = SUBSETS, only: Coll
     }
 
 
+def _roce_part(switch: Switch, reader: _Reader, part: str, names: list[str], needed: bool) -> dict[str, Tree]:
+    """The RoCE `status` or `counters` of the ports that have any. A port that the view of all lacks is asked itself."""
+    show, view, path = switch.transport.show, f"qos-roce-{part}", ("qos", "roce", part)
+    every: Tree = {}
+    if len(names) > _FEW_PORTS and switch.release.has_view(view) and not reader.gave_up:
+        with contextlib.suppress(FabricError):
+            every = single_keys({"interface": show("interface", view=view)})
+    found = {
+        name: branch(every, "interface", name, *path)
+        or reader.read(f"status/{name}", show, "interface", name, *path, needed=needed)
+        for name in names
+    }
+    return {name: reply for name, reply in found.items() if reply}
+
+
 def _startup(running: Tree, startup: Tree, auto_save: bool) -> dict[str, Any]:
     paths = changed_paths(running, startup)
     differences = [
@@ -121,7 +149,7 @@ def _startup(running: Tree, startup: Tree, auto_save: bool) -> dict[str, Any]:
 
 def _ports(config: Tree, present: Tree) -> dict[str, Tree]:
     bonds = bonds_by_member(config)
-    names = sorted({*present, *branch(config, "interface"), *bonds}, key=natural)
+    names = sorted({*present, *branch(config, "interface"), *bonds} - broken_out(config).keys(), key=natural)
     return {name: _port(name, branch(config, "interface", name), branch(present, name), bonds) for name in names}
 
 

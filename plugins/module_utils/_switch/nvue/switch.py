@@ -6,10 +6,8 @@ import contextlib
 
 from ..._errors import FabricError
 from .release import Release, find_release, system_release
-from .transport import CONFIRM, Revision, Transport
+from .transport import CONFIRM, NoAnswer, Revision, Transport
 from .tree import Tree, branch, from_wire, single_keys
-
-_INTERFACE_PARTS = ("type", "link", "ip/address", "ipv4/address", "ipv6/address", "lldp/neighbor")
 
 
 class Switch:
@@ -75,7 +73,12 @@ class Switch:
 
     def interfaces(self) -> Tree:
         if self._interfaces is None:
-            # An unfiltered request can overwhelm a large switch.
-            reply = self.transport.show("interface", include=[f"/*/{part}" for part in _INTERFACE_PARTS])
+            try:
+                reply = self.transport.interfaces()
+            except NoAnswer:
+                raise
+            except FabricError:
+                # An unfiltered request can overwhelm a large switch, so it is only for one that refuses the filters.
+                reply = self.transport.show("interface")
             self._interfaces = branch(single_keys({"interface": reply}), "interface")
         return self._interfaces

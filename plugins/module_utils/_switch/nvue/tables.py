@@ -89,7 +89,12 @@ def describe_config(config: Tree, ports: Mapping[str, Tree]) -> dict[str, Any]:
 
 
 def _pools(config: Tree, paused: list[int]) -> dict[str, Pool]:
-    pools = defaults.pools(config)
+    pools, mode = defaults.pools(config), defaults.roce_mode(config)
+    if mode in defaults.ONE_POOL:
+        share = pools["default-lossy"]["memory-percent"]
+        return {
+            "default-lossy": Pool(memory_percent=share, lossless=defaults.is_lossless(mode), priorities=[*range(8)])
+        }
     members = {
         name: paused if name in LOSSLESS_POOLS else pool.get("switch-priority", []) for name, pool in pools.items()
     }

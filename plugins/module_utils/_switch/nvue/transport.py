@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,14 +11,15 @@ from .release import Release
 from .tree import Tree, branch, get
 
 CONFIRM = "confirm"
-IDLE = ("pending", "detached", "inactive")
+IDLE = ("pending", "detached", "inactive", "dry_run_complete")
 PROMPTS = ("ays", "ignore_fail")
 WORKING = (
     *("apply", "verifying", "verified", "readying", "ready", "reloading", "reloaded", "checking", "checked"),
     *(f"{prompt}{answer}" for prompt in PROMPTS for answer in ("", "_yes", "_no")),
     *("confirm_yes", "confirm_no"),
 )
-SAVED = ("applied_and_saved", "saved")
+# `previous` is a revision that a later one has superseded.
+SAVED = ("applied_and_saved", "saved", "previous")
 SUCCEEDED = ("applied", "auto_save", "auto_saving", "save", "saving", *SAVED)
 FAILED = ("invalid", "verify_error", "ready_error", "ays_fail", "apply_fail", "apply_error", "confirm_fail")
 KNOWN = (*IDLE, *WORKING, CONFIRM, *SUCCEEDED, *FAILED)
@@ -60,14 +60,20 @@ class Transport(ABC):
 
     # Set once it is known, since the CLI's commands depend on it.
     release: Release | None = None
+    # When the only credential ends, in seconds since the epoch; None if it does not, or does not tell.
+    login_expires: float | None = None
 
     @abstractmethod
     def config(self, revision: str) -> Tree:
         """The whole explicit configuration of `applied`, `startup` or an id, with its `header` if it has one."""
 
     @abstractmethod
-    def show(self, *path: str, include: Sequence[str] = ()) -> Tree:
-        """Operational data; empty where there is none. `include` may narrow the reply."""
+    def show(self, *path: str, view: str | None = None) -> Tree:
+        """Operational data, or one of NVUE's named views of it; empty where there is none."""
+
+    @abstractmethod
+    def interfaces(self) -> Tree:
+        """Each interface's type, link, addresses and neighbours, and no more."""
 
     @abstractmethod
     def revisions(self) -> dict[str, Revision] | None:

@@ -6,14 +6,19 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from .defaults import is_lossless
+from ..model import Pool
+from .defaults import is_lossless, roce_pool
 from .ranges import expand
 from .tree import Tree, branch, get
 
 _TRUST = {"pcp": "l2", "dscp": "l3", "pcp,dscp": "both", "dscp,pcp": "both", "port": "port"}
+_TOGGLES = {"enable": "enable", "enabled": "enable", "disable": "disable", "disabled": "disable"}
 _QUEUE_KEYS = ("tx-frames", "tx-bytes", "tx-uc-buffer-discards", "wred-discards", "ecn-marked-frames")
 _BUFFER_KEYS = ("rx-frames", "rx-buffer-discards", "rx-shared-buffer-discards")
 _PAUSE_KEYS = ("rx-pause-frames", "rx-pause-duration", "tx-pause-frames", "tx-pause-duration")
+_ECN_NUMBERS = ("min-threshold", "max-threshold", "probability")
+# NVIDIA's pages print default thresholds in kilobytes.
+_ECN_TOLERANCE = {"min_threshold": 1024, "max_threshold": 1024, "probability": 0}
 _ROCE_COUNTERS = {
     "rx_roce_packets": ("rx-stats", "rx-roce-stats", "roce-packets"),
     "rx_no_buffer_discards": ("rx-stats", "rx-roce-stats", "no-buffer-discard"),
@@ -65,6 +70,7 @@ def parse_roce_view(reply: Tree) -> dict[str, Any] | None:
             "min_threshold": number(ecn.get("min-threshold")),
             "max_threshold": number(ecn.get("max-threshold")),
         },
+        "ecn_probability": number(ecn.get("probability")),
         **{
             name: {str(value): int(row["switch-prio"]) for row in priorities for value in numbers(row.get(name))}
             for name in ("dscp", "pcp")
@@ -90,6 +96,43 @@ def _weight(text: object) -> dict[str, Any]:
     return {"mode": mode, "bw_percent": int(share[1]) if share else None}
 
 
+def pools_of(view: Mapping[str, Any], mode: str) -> dict[str, Pool]:
+    """The view's ingress pools, under their configured names. A lone pool also holds the lossless priorities."""
+    ingress = [pool for pool in view["pools"] if pool["priorities"]]
+    pools: dict[str, Pool] = {}
+    for pool in ingress:
+        reserved = str(pool["name"]).startswith("roce")
+        pools[roce_pool(mode) if reserved else "default-lossy"] = {
+            "memory_percent": number(str(pool["size"]).rstrip("%")),
+            "lossless": is_lossless(mode) and (reserved or len(ingress) == 1),
+            "priorities": pool["priorities"],
+        }
+    return pools
+
+
+def parse_rows(feature: str, reply: Tree) -> Tree:
+    """A running ECN or scheduler table, as it would be configured. Empty unless every row is understood."""
+    parse = _ecn_row if feature == "congestion-control" else _scheduler_row
+    shown = branch(reply, "traffic-class")
+    rows = {index: parse(branch(shown, key)) for key in shown for index in expand(key)}
+    used = {index: row for index, row in rows.items() if (row.get("ecn"), row.get("red")) != ("disable", "disable")}
+    return {} if any(None in row.values() for row in used.values()) else used
+
+
+def _ecn_row(row: Tree) -> Tree:
+    toggles = {key: _TOGGLES.get(str(row.get(key))) for key in ("ecn", "red")}
+    if row.get("mode") == "relative":
+        keys = ("min-threshold-percent", "max-threshold-percent", "probability")
+        return {**toggles, "mode": "relative", **{key: number(row.get(key)) for key in keys}}
+    return {**toggles, **{key: number(row.get(key)) for key in _ECN_NUMBERS}}
+
+
+def _scheduler_row(row: Tree) -> Tree:
+    if row.get("mode") == "strict":
+        return {"mode": "strict"}
+    return {"mode": "dwrr" if row.get("mode") == "dwrr" else None, "bw-percent": number(row.get("bw-percent"))}
+
+
 def parse_lldp_tlv(reply: Tree) -> dict[str, Any] | None:
     tlv = branch(reply, "lldp-app-tlv")
     if number(tlv.get("priority")) is None:
@@ -101,8 +144,13 @@ def parse_lldp_tlv(reply: Tree) -> dict[str, Any] | None:
     }
 
 
-def disagreements(mode: str | None, tables: Mapping[str, Any], view: Mapping[str, Any] | None) -> list[dict[str, Any]]:
-    """Where the global view differs from the configuration. What the view leaves out is not judged."""
+def disagreements(
+    mode: str | None, tables: Mapping[str, Any], view: Mapping[str, Any] | None, ecn_class: str | None = None
+) -> list[dict[str, Any]]:
+    """Where the global view differs from the configuration. What the view leaves out is not judged.
+
+    The view has one row of ECN values for all classes. Any class may account for it, unless `ecn_class` names one.
+    """
     seen = view["mode"] if view else None
     # Some releases print only the family of a mode.
     if (mode is None, is_lossless(mode)) != (seen is None, is_lossless(seen)):
@@ -115,11 +163,28 @@ def disagreements(mode: str | None, tables: Mapping[str, Any], view: Mapping[str
     for name, label in (("dscp", "priority of DSCP"), ("traffic_class", "traffic class of priority")):
         for index, value in enumerate(tables[name] or []):
             pairs[f"{label} {index}"] = (value, view[name].get(str(index)))
+    pairs.update(_ecn_pairs(tables["congestion_control"], view, ecn_class))
     return [
         {"setting": name, "configured": configured, "operational": operational}
         for name, (configured, operational) in pairs.items()
         if operational not in (None, configured)
     ]
+
+
+def _ecn_pairs(rows: Mapping[str, Any], view: Mapping[str, Any], ecn_class: str | None) -> dict[str, tuple[Any, Any]]:
+    seen = {**view["ecn"], "probability": view["ecn_probability"]}
+    marking = {index: row for index, row in rows.items() if row["ecn"]}
+    pairs: dict[str, tuple[Any, Any]] = {}
+    # The view may also list the classes that only drop.
+    active = sorted(int(index) for index, row in rows.items() if row["ecn"] or row["red"])
+    if seen["traffic_classes"] not in ([], active):
+        pairs["ECN classes"] = (sorted(map(int, marking)), seen["traffic_classes"])
+    candidates = [marking[ecn_class]] if ecn_class in marking else list(marking.values())
+    if candidates and all(row["mode"] != "relative" for row in candidates):
+        for key, tolerance in _ECN_TOLERANCE.items():
+            if seen[key] is not None and all(abs(row[key] - seen[key]) > tolerance for row in candidates):
+                pairs[f"ECN {key}"] = (candidates[0][key], seen[key])
+    return pairs
 
 
 def parse_counters(reply: Tree) -> dict[str, Any]:

@@ -283,6 +283,9 @@ class _Apply:
 
     def _after_confirm_yes(self) -> None:
         self._publish()
+        superseded = self.run["previous"]["id"]
+        if self.device.quirks["marks_previous"] and superseded != self.id and superseded in self.device.revisions:
+            self.device.revisions[superseded]["state"] = "previous"
         self.device.state["history"].append(
             {
                 "rev-id": self.id,

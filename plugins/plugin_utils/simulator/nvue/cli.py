@@ -102,6 +102,8 @@ class _Command:
             raise Refusal(f"Invalid Command: {' '.join(self.arguments.words)}")
         if rest[0] in ("apply", "verify"):
             return cli_apply.apply(self.device, self.user, self.arguments, self.stdin, dry_run=rest[0] == "verify")
+        if rest[0] == "diff":
+            return self._config_diff(rest[1:])
         return 0, getattr(self, f"_config_{rest[0]}")(rest[1:]), ""
 
     def _format(self, data: Any, configuration: bool = False) -> str:
@@ -159,10 +161,11 @@ class _Command:
         self.arguments.allow("--output", *options, *(["--expand"] if self.device.minor >= 18 else []), words=words)
         return commands.patch_to_items(patch, self.device.minor, "--expand" in self.arguments.options)
 
-    def _config_diff(self, words: list[str]) -> str:
+    def _config_diff(self, words: list[str]) -> Outcome:
         names = [*(["applied"] if len(words) < 2 else []), *(words[:2] or ["pending"])]
         old, new = (self.device.config(name, self.user) for name in names)
-        return self._format(self._items(difference(old, new), words=4), configuration=True)
+        text = self._format(self._items(difference(old, new), words=4), configuration=True)
+        return int(old != new and self.device.quirks["diff_exits_one"]), text, ""
 
     def _config_show(self, words: list[str]) -> str:
         device = self.device

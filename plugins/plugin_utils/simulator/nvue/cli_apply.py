@@ -34,8 +34,14 @@ def apply(device: Device, user: str, arguments: Arguments, stdin: str, dry_run: 
     while revision["state"] in QUESTIONS:
         shown += f"{_issues(device, revision_id)}{QUESTIONS[revision['state']]}\n"
         assumed = [word for word in ("no", "yes") if f"--assume-{word}" in options]
+        if not assumed and not typed and device.quirks["cli_abandons_prompts"]:
+            return 1, shown, "Error: EOF when reading a line\n"
         word = assumed[0] if assumed else "yes" if typed and typed.pop(0) in ("y", "yes") else "no"
         applying.answer(device, revision_id, f"{revision['state']}_{word}")
+        applying.settle(device)
+    assumed_no = "--assume-no" in options and device.quirks["assume_no_rejects_confirm"]
+    if revision["state"] == "confirm" and (assumed_no or device.quirks["cli_rejects_confirm"]):
+        applying.answer(device, revision_id, "confirm_no")
         applying.settle(device)
     rc, stdout, stderr = _outcome(device, revision_id)
     return rc, shown + stdout, stderr

@@ -13,6 +13,11 @@ LOSSY_MODES = ("lossy", "lossy-multi-tc")
 ECN_ENTRY = {"ecn": "enable", "min-threshold": 150000, "max-threshold": 1500000, "probability": 100}
 PAUSE_PROFILE = {"tx": "enable", "rx": "enable", "cable-length": 100}
 MULTI_TC_DSCP = {1: range(1, 3), 2: range(3, 5), 3: range(5, 7), 4: range(11, 41), 5: range(41, 51)}
+MULTI_TC_ECN = {"min-threshold": 163 * 1024, "max-threshold": 234 * 1024, "probability": 5}
+# The DSCP that each built-in remark profile of lossy-multi-tc gives trimmed packets.
+TRIM_REMARKS = {"lossy-multi-tc-host-group": 21, "lossy-multi-tc-network-group": 11}
+# The modes in which all priorities share one ingress pool, with its size.
+SHARED_POOL = {"lossless-single-ipool": 100, "lossy-multi-tc": 100, "dci-1": 99}
 
 
 def roce_mode(config: Tree, minor: int) -> str | None:
@@ -35,19 +40,21 @@ def _members(numbers: Iterable[int]) -> Tree:
     return {str(number): {} for number in numbers}
 
 
-def _dscp_priority(mode: str | None, dscp: int) -> int:
+def _dscp_priority(mode: str | None, dscp: int, minor: int) -> int:
     if mode == "lossy-multi-tc":
+        if minor < 15 and dscp in MULTI_TC_DSCP[5]:
+            return 0
         return next((priority for priority, span in MULTI_TC_DSCP.items() if dscp in span), 0)
     return dscp // 8
 
 
-def _mapping(explicit: Tree, mode: str | None) -> Tree:
+def _mapping(explicit: Tree, mode: str | None, minor: int) -> Tree:
     trust = explicit.get("trust", "both" if mode else "l2")
     profile: Tree = {"trust": trust, "port-default-sp": 0}
     if trust in ("l2", "both"):
         profile["pcp"] = {str(pcp): {"switch-priority": pcp} for pcp in EIGHT}
     if trust in ("l3", "both"):
-        profile["dscp"] = {str(dscp): {"switch-priority": _dscp_priority(mode, dscp)} for dscp in range(64)}
+        profile["dscp"] = {str(dscp): {"switch-priority": _dscp_priority(mode, dscp, minor)} for dscp in range(64)}
     return overlay(profile, explicit)
 
 
@@ -61,8 +68,9 @@ def _weights(mode: str | None) -> dict[int, int | None]:
 
 
 def _pools(mode: str | None) -> Tree:
-    if mode is None:
-        return {"default-lossy": {"memory-percent": 100, "switch-priority": _members(EIGHT)}}
+    if mode is None or mode in SHARED_POOL:
+        size = SHARED_POOL[mode] if mode else 100
+        return {"default-lossy": {"memory-percent": size, "switch-priority": _members(EIGHT)}}
     if is_lossless(mode):
         return {
             "default-lossy": {"memory-percent": 50, "switch-priority": _members(EIGHT)},
@@ -88,18 +96,22 @@ def qos_tables(config: Tree, minor: int) -> Tree:
         str(tc): {"mode": "strict"} if weight is None else {"mode": "dwrr", "bw-percent": weight}
         for tc, weight in weights.items()
     }
-    marked = (0,) if mode is None else (0, 3, 4) if mode == "dci-1" else (0, 3)
+    trims = mode == "lossy-multi-tc"
+    marked = {None: (0,), "dci-1": (0, 3, 4), "lossy-multi-tc": (1, 2, 3)}.get(mode, (0, 3))
+    marking = {"red": "disable", **(MULTI_TC_ECN if trims else {})}
+    remarks = {name: {"switch-priority": {"4": {"dscp": dscp}}} for name, dscp in TRIM_REMARKS.items()}
     defaults: Tree = {
         "egress-scheduler": {GLOBAL: {"traffic-class": schedule}},
-        "congestion-control": {GLOBAL: {"traffic-class": {str(tc): {"red": "disable"} for tc in marked}}},
+        "congestion-control": {GLOBAL: {"traffic-class": {str(tc): marking for tc in marked}}},
         "pfc": {GLOBAL: {"switch-priority": _members([3])}} if is_lossless(mode) else {},
         "link-pause": {},
+        "remark": remarks if trims else {},
         "traffic-pool": _pools(mode),
     }
     qos: Tree = clone(explicit)
     qos.update({feature: _replace_whole(table, explicit.get(feature, {})) for feature, table in defaults.items()})
     qos["mapping"] = {
-        name: _mapping(profile, mode if name == GLOBAL else None)
+        name: _mapping(profile, mode if name == GLOBAL else None, minor)
         for name, profile in {GLOBAL: {}, **explicit.get("mapping", {})}.items()
     }
     qos["egress-queue-mapping"] = overlay(

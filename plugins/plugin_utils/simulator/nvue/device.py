@@ -52,8 +52,9 @@ class Device:
         interfaces = self.config("operational").get("interface", {})
         ports = []
         for port in self.state["ports"]:
-            lanes = int(next(iter(dig(interfaces, port, "link", "breakout") or ["1x"]))[0])
-            ports.extend([f"{port}s{lane}" for lane in range(lanes)] if lanes > 1 else [port])
+            split = next(iter(dig(interfaces, port, "link", "breakout") or ["1x"]))
+            lanes = 0 if split == "disabled" else int(split[0])
+            ports.extend([port] if lanes == 1 else [f"{port}s{lane}" for lane in range(lanes)])
         return ports
 
     def violations(self, config: Tree) -> list[Violation]:

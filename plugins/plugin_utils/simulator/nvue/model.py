@@ -65,7 +65,7 @@ KEY_PATTERNS = {
     "<global>": "default-global",
     "<pool>": "default-lossy|default-lossless|mc-lossy|roce-lossy|roce-lossless",
     "<up-down>": "up|down",
-    "<split>": "[1248]x",
+    "<split>": "[1248]x|disabled",
     "<text>": ".+",
 }
 RANGED_KEYS = {"<0-7>", "<dscp>", "<number>", "<port>"}

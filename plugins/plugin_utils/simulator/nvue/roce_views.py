@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from .defaults import EIGHT, GLOBAL, is_lossless, qos_tables, roce_mode
+from .defaults import EIGHT, GLOBAL, SHARED_POOL, is_lossless, qos_tables, roce_mode
 from .model import roce_switch
 from .rules import port_profile
 from .tree import Tree, dig
@@ -57,24 +57,25 @@ class RoceView:
 
     def _pools(self, mode: str) -> Tree:
         pools, lossless = self.qos["traffic-pool"], is_lossless(self.mode)
-        reserved = pools["roce-lossless" if lossless else "roce-lossy"]
+        shared = self.mode in SHARED_POOL
+        reserved = {} if shared else pools["roce-lossless" if lossless else "roce-lossy"]
         members = dig(self.qos, "pfc", GLOBAL) if lossless else reserved
-        roce = {int(priority) for priority in members["switch-priority"]}
+        roce = {int(priority) for priority in members.get("switch-priority", ())}
         roce_classes = {self.class_of(priority) for priority in roce}
-        lossy_size, roce_size = (f"{pool['memory-percent']}%" for pool in (pools["default-lossy"], reserved))
+        lossy_size, roce_size = (f"{pool.get('memory-percent')}%" for pool in (pools["default-lossy"], reserved))
         ingress = [
-            ("lossy-default-ingress", lossy_size, _joined(set(EIGHT) - roce), "-"),
+            ("lossy-default-ingress", lossy_size, _joined(EIGHT if shared else set(EIGHT) - roce), "-"),
             ("roce-reserved-ingress", roce_size, _joined(roce), "-"),
         ]
-        if self.mode == "lossless-single-ipool":
-            ingress = [("lossy-default-ingress", "100%", _joined(EIGHT), "-")]
         egress = [
             ("lossy-default-egress", lossy_size, "-", _joined(set(map(self.class_of, EIGHT)) - roce_classes)),
             ("roce-reserved-egress", "inf" if lossless else roce_size, "-", _joined(roce_classes)),
         ]
+        absent = () if not shared else (1,) if lossless else (1, 3)
         return {
             str(index): {"mode": mode, **dict(zip(("name", "size", "switch-priorities", "traffic-class"), row))}
             for index, row in enumerate(ingress + egress)
+            if index not in absent
         }
 
     def _exceptions(self) -> Iterator[str]:

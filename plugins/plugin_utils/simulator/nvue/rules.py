@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from itertools import chain
 
-from .defaults import GLOBAL, is_lossless, qos_tables, roce_mode
+from .defaults import GLOBAL, SHARED_POOL, is_lossless, qos_tables, roce_mode
 from .tree import Tree, dig
 
 Violation = tuple[str, str]  # location, reason
@@ -108,7 +108,7 @@ def _pools(pools: Tree, mode: str | None) -> Iterator[Violation]:
     for first, second in POOL_CLASHES:
         if first in pools and second in pools:
             yield "qos", f"{first} pool profile cannot be configured along with {second} pool profile"
-    if (total := sum(pool.get("memory-percent", 0) for pool in pools.values())) > 100:
+    if mode not in SHARED_POOL and (total := sum(pool.get("memory-percent", 0) for pool in pools.values())) > 100:
         yield "qos.traffic-pool", f"Total memory-percent is {total}, which exceeds 100"
 
 

@@ -27,6 +27,11 @@ QUIRKS = {
     "applied_lags_confirm": False,
     "defaulted_trust_counts": False,
     "cli_always_exits_zero": False,
+    "diff_exits_one": True,
+    "assume_no_rejects_confirm": True,
+    "cli_rejects_confirm": False,
+    "cli_abandons_prompts": False,
+    "marks_previous": False,
 }
 MATCH = ("method", "path", "on")
 # Each fault, with the options that it takes.

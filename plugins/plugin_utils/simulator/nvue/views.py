@@ -16,7 +16,11 @@ from .tree import Tree, dig, overlay, select
 
 # Views of /interface, as include patterns.
 VIEWS = {
-    "brief": ["/*/type", "/*/link", "/*/description"],
+    "brief": [
+        *("/*/type", "/*/description", "/*/ip/address", "/*/ipv4/address", "/*/ipv6/address"),
+        *(f"/*/link/{key}" for key in ("state", "oper-status", "admin-status", "speed", "mtu")),
+    ],
+    "mac": ["/*/type", "/*/link"],
     "small": ["/*/type", "/*/link"],
     "status": ["/*/link"],
     "lldp": ["/*/type", "/*/lldp/neighbor"],
@@ -104,7 +108,7 @@ class Operational:
         return {name: self.interface(name) for name in self._names()}
 
     def interface_view(self, view: str) -> Tree:
-        known = [*VIEWS, *(ROCE_VIEWS if self.minor >= 18 else ())]
+        known = [*VIEWS, *(ROCE_VIEWS if self.minor >= 14 else ())]
         if view not in known:
             raise Refusal(f"{view!r} is not one of {known}")
         if view in VIEWS:
