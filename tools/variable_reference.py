@@ -21,7 +21,7 @@ ROLES = {
     "roce_preflight": "Save each node's pre-flight snapshot, once per change",
     "roce_rollback": "Restore what a change recorded on a host, switch or subnet manager",
     "roce_switch": "Bring a switch to the RoCE profile",
-    "roce_verify": "Read the settings back, prove them with captured RDMA traffic, and fail unless both hold",
+    "roce_verify": "Read the settings back, prove them with RDMA traffic, and fail unless both hold",
 }
 _HEADER = "---\n# Written by `python -m tools.variable_reference` from plugins/plugin_utils/variable_table.py.\n"
 _MARKED_TABLE = re.compile(r"(<!-- variables: ([a-z-]+) -->\n).*?(<!-- end -->)", re.DOTALL)

@@ -60,7 +60,7 @@ class ActionModule(FabricAction):
         if client.host not in here:
             raise InvalidInput(f"roce_drill_pair: the client {client.host} is outside --limit; include it")
         if read_options(variables, fleet).level == READBACK:
-            raise InvalidInput("roce_proof is readback, and the drill needs traffic; set it to traffic or wire")
+            raise InvalidInput("roce_proof is readback, and the drill needs traffic; set it to auto")
         # Never roce_change_id: the drill ends by rolling its change back, and must not take a window's with it.
         change_id = time.strftime("drill-%Y%m%dT%H%M%SZ", time.gmtime())
         self.variables_of(client.host).check("roce_task_timeout")

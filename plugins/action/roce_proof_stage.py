@@ -3,7 +3,6 @@
 
 from __future__ import annotations
 
-import secrets
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +16,7 @@ from ..plugin_utils.evidence import node_file, read_json, read_json_if_present, 
 from ..plugin_utils.inventory import GROUPS, HOST, SWITCH, excluded_nodes
 from ..plugin_utils.variable_table import READBACK
 from ..plugin_utils.variables import Variables
-from ..plugin_utils.verify import conclusion, plan, result
+from ..plugin_utils.verify import conclusion, plan, result, stages
 from ..plugin_utils.verify.documents import VerifyDocument
 from ..plugin_utils.verify.options import PROOF_VARIABLES, proof_directory, read_options
 from ..plugin_utils.verify.table import proof_lines
@@ -101,51 +100,21 @@ class ActionModule(FabricAction):
                 result.make_result(options.level, subjects, statement=f"No traffic was sent, as {why_not}.")
             )
         self.workspace.put("run", "variables", self._agreed.record(PROOF_VARIABLES))
-        self.workspace.put("run", "hosts", {"subjects": subjects, "peers": peers})
-        for host in {*subjects, *peers}:
-            self.workspace.put("job", host, {"list_ports": True})
+        stages.order_surveys(self.workspace, subjects, peers)
         carried = plan.carriers(peers, set(self.batch), subjects)
         return {"send": True, "directory": str(self.workspace.directory), "carried": carried}
 
     def _plan(self) -> dict[str, Any]:
         variables = self._as_prepared()
-        options, hosts = read_options(variables, set(self.fleet)), self.workspace.get("run", "hosts")
-        subjects, batch = hosts["subjects"], set(self.batch)
-        port_lists = {host: self.workspace.get("ports", host) for host in dict.fromkeys(subjects + hosts["peers"])}
-        planned = plan.make_plan(port_lists, subjects, hosts["peers"], options)
-        jobs = plan.jobs_by_host(planned)
         excluded = excluded_nodes(variables, self.members("all"))
-        known = [name for name in self.members(GROUPS[SWITCH]) if options.switch_counters and name not in excluded]
-        switches = plan.choose_switches(planned, known, batch, len(subjects))
-        carried = plan.carriers([*switches, *jobs], batch, subjects)
-        most_carried = max(map(len, carried.values()), default=0)
-        forks = int(self.task_vars.get("ansible_forks", 1))
-        common = {
-            "session": secrets.token_hex(8),
-            "limits": plan.limits_for(options, len(jobs) + len(switches), forks, most_carried),
-        }
-        for host, steps in jobs.items():
-            self.workspace.put("job", host, {**common, "steps": steps})
-        for switch in switches:
-            self.workspace.put("job", switch, {"moments": {"-1": "before", str(planned.steps - 1): "after"}})
-        self.workspace.put("run", "plan", {"tests": planned.tests, "gaps": planned.gaps, "switches": switches})
-        # Reading a large switch takes minutes, so no server may be waiting meanwhile.
-        return {"steps": list(range(-1 if switches else 0, planned.steps)), "carried": carried}
+        switches = [name for name in self.members(GROUPS[SWITCH]) if name not in excluded]
+        options, forks = read_options(variables, set(self.fleet)), int(self.task_vars.get("ansible_forks", 1))
+        return stages.order_tests(self.workspace, options, switches, set(self.batch), forks)
 
     def _judge(self) -> dict[str, Any]:
-        workspace = self.workspace
-        planned = workspace.get("run", "plan")
-        if not planned:
+        if not self.workspace.get("run", "plan"):
             return {"verdict": "unknown"}
-        options = read_options(self._as_prepared(), set(self.fleet))
-        place = {host: number for number, host in enumerate(self.fleet)}
-        rows = [result.make_row(test["id"], result.make_trial(workspace, test), options) for test in planned["tests"]]
-        rows = sorted(rows + planned["gaps"], key=lambda row: (place[row["client"]], row["id"].rpartition(":")[0]))
-        switches = {
-            name: result.switch_deltas(workspace.get("switch-before", name), workspace.get("switch-after", name))
-            for name in planned["switches"]
-        }
-        return self._save(result.make_result(options.level, workspace.get("run", "hosts")["subjects"], rows, switches))
+        return self._save(stages.judge(self.workspace, read_options(self._as_prepared(), set(self.fleet)), self.fleet))
 
     def _unproven(self, error: str) -> VerifyDocument:
         proof = result.make_result(None, self._hosts_in_batch(), statement=f"Nothing is proven: {error}.")

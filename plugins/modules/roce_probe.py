@@ -105,6 +105,8 @@ survey:
   description:
     - C(ports), each with C(device), C(port), C(netdev), C(address), C(subnet), C(routed) and the LLDP neighbour
       C(leaf), or with a C(fault) and a C(problem).
+    - A port's C(cables) are the switch and switch port of each of its NICs. C(shows_marking) is false if the host
+      has neither counters by priority nor a software device to capture on.
     - C(problem) says why the host cannot be tested at all.
   returned: with O(survey)
   type: dict
@@ -117,6 +119,8 @@ connect:
     - By id, a C(problem) if the client did not start.
     - Otherwise perftest's exit C(status), C(timed_out), C(gbps), C(rdma_mtu) and C(complaint); the C(counters) that
       rose; the C(route); C(cm_mode) and C(cm_tos) on the path V(cm); and after a failure, C(ping).
+    - C(counting) has a C(problem) if the bytes by priority are missing or were reset, and C(by_queue) if the priorities
+      of one queue share a counter.
     - C(capture) has the C(interface) and C(pcap), a pcap file compressed with zlib and written in base64.
   returned: with O(listen), O(connect) or O(collect)
   type: dict

@@ -14,7 +14,7 @@ from ..module_utils._switch.registry import DEFAULT_SYSTEM, SYSTEMS
 from . import variable_types as types
 from .variable_types import FLAG, LOCAL_PATH, MODULE_PATH, NODE_NAMES, ROLE_FLAG, TEXT, ValueType
 
-WIRE, TRAFFIC, READBACK = "wire", "traffic", "readback"
+AUTO, WIRE, COUNTERS, TRAFFIC, READBACK = "auto", "wire", "counters", "traffic", "readback"
 GID_V1 = "gid_v1"
 HOOK_EVENTS = (
     *("before_window", "before_switches", "before_batch", "after_batch"),
@@ -130,8 +130,9 @@ _WINDOW = (
              "Batch sizes, as counts or percentages. The first is the canary, and the last repeats.", "1,25%"),
     Variable("roce_failure_budget", types.BUDGET, RUN, "How many hosts may fail and be undone alone.", 0),
     Variable("roce_plan_digest", types.DIGEST, RUN, "Refuse unless the plan is the approved one."),
-    Variable("roce_proof", types.choice(WIRE, TRAFFIC, READBACK), RUN,
-             "The least [evidence](verify.md) that confirms a change or passes a proof.", WIRE, _VERIFY),
+    Variable("roce_proof", types.choice(AUTO, WIRE, COUNTERS, TRAFFIC, READBACK), RUN,
+             "The least [evidence](verify.md) that confirms a change or passes a proof. "
+             "`auto` is `wire` where both ends can capture, and else `counters`.", AUTO, _VERIFY),
     Variable("roce_take_over", FLAG, RUN, "Continue a change whose earlier run may still be alive.", False),
 )
 
@@ -205,7 +206,8 @@ _VERIFYING = (
                  "A host's servers take free ports from here on. Its firewall must admit one TCP port per fabric "
                  "port."),
     Variable("roce_verify_switch_counters", FLAG, RUN,
-             "Read the switches' queue counters before and after, at one request per switch port.", True, _VERIFY),
+             "Read the switches' queue counters before and after, at one request per switch port. "
+             "If false, a switch is read only where it must stand in for a NIC's counters.", True, _VERIFY),
     Variable("roce_verify_dir", LOCAL_PATH, RUN,
              "Where the proof goes, replacing an earlier one. Unset, it is `<evidence>/verify`.", roles=_VERIFY,
              role_default=f"{{{{ roce_evidence_dir | default('{_EVIDENCE}', true) }}}}/verify"),

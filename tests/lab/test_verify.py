@@ -27,6 +27,14 @@ table ip lab {{
   }}
 }}
 END"""
+FIREWALL = """nft -f - <<END
+table ip lab {{
+  chain firewall {{
+    type filter hook {hook} priority 0
+    {rule} drop
+  }}
+}}
+END"""
 # A second rail with no routes: a tunnel between the hosts, since the lab has one cable for each.
 SECOND_PORT = """set -e
 ip link add rail1 type vxlan id 7 remote {peer} dstport 4789
@@ -134,6 +142,23 @@ def test_a_router_that_rewrites_dscp_one_way_is_named(good):
         rewritten, kept = ("forward", "reverse") if client == "host1" else ("reverse", "forward")
         assert row["dscp"] == {rewritten: {"sent": [26], "arrived": [0]}, kept: {"sent": [26], "arrived": [26]}}
     assert proof["verdict"] == "fail"
+
+
+@pytest.mark.parametrize(
+    ("node", "hook", "rule", "expected"),
+    [
+        ("host2", "input", "tcp dport 18515", {"gid": "tcp_blocked", "cm": None}),
+        (SWITCH, "forward", "udp dport 4791", {"gid": "dropped", "cm": "udp_blocked"}),
+    ],
+    ids=["tcp", "udp"],
+)
+def test_a_firewall_is_named(good, node, hook, rule, expected):
+    good.ssh(node, FIREWALL.format(hook=hook, rule=rule))
+    rows = traffic(good, "--limit", "host1", roce_verify_timeout=12)[1]
+
+    assert {path: row["fault"] for (client, path), row in rows.items()} == expected
+    assert f"port {rule.split()[-1]}" in rows["host1", "gid"]["unprovable"]
+    assert all(row["evidence"] == "wire" for row in rows.values() if not row["fault"])
 
 
 def test_a_path_mtu_too_small_for_the_rdma_mtu_is_named(good):

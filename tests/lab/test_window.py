@@ -48,7 +48,8 @@ def test_the_window_repairs_rdma_cm_once_and_rollback_puts_everything_back(lab, 
     report = str(lab.evidence / "CHG0042/report.html")
     assert at_the_end == {**during["run"], "outcome": "confirmed", "batch": [], "report": report}
     record = lab.window_record()
-    assert (record["outcome"], record["proof"]["required"]) == ("confirmed", "wire")
+    assert (record["outcome"], record["proof"]["required"]) == ("confirmed", "auto")
+    assert "captured at both ends" in record["proof"]["statement"]
     assert plans(record) == planned
     assert lab.perftest("-x 3").passed
     for client in HOSTS:

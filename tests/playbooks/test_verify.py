@@ -1,4 +1,4 @@
-"""verify and the drill on the simulated fabric, which has no perftest: nothing may pass for traffic here."""
+"""verify and the drill on the simulated fabric, with perftest removed: nothing may pass for traffic here."""
 
 import json
 
@@ -20,7 +20,13 @@ TRAFFIC = """
 
 @pytest.fixture
 def fabric(tmp_path):
-    return Fabric.create(tmp_path, hosts=2)
+    return without_perftest(Fabric.create(tmp_path, hosts=2))
+
+
+def without_perftest(fabric):
+    for host in fabric.hosts:
+        host.remove_tools("ib_write_bw")
+    return fabric
 
 
 def proof(directory):
@@ -89,7 +95,7 @@ def test_the_drill_refuses_a_production_server_whatever_is_allowed(fabric, tmp_p
 
 
 def test_the_drill_changes_nothing_where_it_can_show_nothing(tmp_path):
-    fabric = Fabric.create(tmp_path, hosts=2, fault=False)
+    fabric = without_perftest(Fabric.create(tmp_path, hosts=2, fault=False))
     run = fabric.playbook("cm_mode_drill", roce_proof="wire", **open_window())
     assert run.returncode != 0 and "so nothing was changed" in run.stdout, run.stdout
     assert "ib_write_bw is not installed" in run.stdout

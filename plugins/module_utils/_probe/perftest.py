@@ -21,6 +21,7 @@ _DEPTH = 16
 _ACK_TIMEOUT = 16
 _GBPS_PER = {"MB": 2**20 * 8e-9, "MiB": 2**20 * 8e-9, "Gb": 1.0}
 _TCP_LISTEN = "0A"
+_BIND = "--bind_source_ip"
 _RESULT = re.compile(r"BW average\[(MB|MiB|Gb)/sec\].*?^\s*(\d+)\s+(\d+)\s+[\d.]+\s+(\d+(?:\.\d+)?)\s", re.M | re.S)
 _ROUTINE = re.compile(
     r"[-*]|RDMA_Write|#bytes|\d+\s+\d+\s+[\d.]+\s|GID:|(local|remote) address"
@@ -46,9 +47,9 @@ class Perftest:
             raise Unsupported(f"{TOOL} is not installed, so no traffic can be sent; install the package perftest")
 
     @property
-    def source_option(self) -> str | None:
-        """Later releases renamed the option, and early ones lack it."""
-        return next((name for name in ("--bind_source_ip", "--source_ip") if name in self._usage), None)
+    def binds(self) -> bool:
+        """Releases before 23.07 offer --source_ip, which they take for a raw Ethernet option and do not bind to."""
+        return _BIND in self._usage
 
     def command(self, end: End, gid_index: int, tcp_port: int, seconds: int) -> list[str]:
         """The server's command line. The client's adds the server's address."""
@@ -60,8 +61,8 @@ class Perftest:
             if "--ipv6-addr" not in self._usage:
                 raise Unsupported(f"this {TOOL} cannot connect over IPv6; install a perftest that has --ipv6-addr")
             argv += ["--ipv6", "--ipv6-addr"]
-        if self.source_option:
-            argv += [self.source_option, end.address]
+        if self.binds:
+            argv += [_BIND, end.address]
         return argv
 
 

@@ -14,10 +14,10 @@ from .._host.ports import Port, list_ports
 from .._io import System
 from . import reachability
 from .background import Background
-from .counters import deltas, read_counters
+from .counters import counting, deltas, lag, read_counters
 from .perftest import Perftest, cm_listeners, parse_output, tcp_ports
 from .request import CM, End, Limits, parse_end, parse_limits, parse_name
-from .sniffer import Sniffer
+from .sniffer import Sniffer, is_software
 
 WORK_DIR = "/run/rdmaops-probe"
 
@@ -138,6 +138,7 @@ class _Host:
             running = [test for test in tests if "problem" not in test.seen]
             for test in running:
                 test.perftest.wait(timeout + 10)
+            self._let_counters_settle(ends)
             for test in running:
                 with test.guarded():
                     self._finish(test)
@@ -151,12 +152,18 @@ class _Host:
 
     def collect(self, ends: Sequence[End]) -> Results:
         tests = self._tests(ends)
+        self._let_counters_settle(ends)
         for test in tests:
             with test.guarded():
                 test.load()
                 self._finish(test)
                 test.discard()
         return {test.end.id: test.seen for test in tests}
+
+    def _let_counters_settle(self, ends: Sequence[End]) -> None:
+        ports = filter(None, (self._ports.get((end.device, end.port)) for end in ends))
+        if seconds := max(map(lag, ports), default=0):
+            self._system.sleep(seconds)
 
     def _port(self, end: End) -> Port:
         if (end.device, end.port) not in self._ports:
@@ -174,8 +181,7 @@ class _Host:
         if not gids:
             raise FabricError(f"it has no RoCE v{end.version} GID for {end.address}; check its address", fault="no_gid")
         test.create(seconds)
-        # Only a software device's packets pass through the netdev. A NIC's show on the RDMA device alone.
-        software = system.exists(f"/sys/class/infiniband/{end.device}/parent")
+        software = is_software(system, port)
         device = end.device if end.port == 1 else f"{end.device}:{end.port}"
         netdevs = [gids[0]["netdev"]] if gids[0]["netdev"] else []
         capture = test.sniffer.start(end, netdevs if software else [device, *netdevs], self._limits, seconds)
@@ -193,8 +199,11 @@ class _Host:
         with contextlib.suppress(FabricError, OSError):
             defaults = read_cm(system, self._port(end).target)
             test.seen.update(cm_mode=defaults["mode"], cm_tos=defaults["tos"])
-        if not self._perftest.source_option and reachability.default_source(system, end.peer) != end.address:
-            raise Unsupported("this perftest cannot choose its source, and -R would test another port; upgrade it")
+        if not self._perftest.binds and reachability.default_source(system, end.peer) != end.address:
+            raise Unsupported(
+                "this perftest cannot choose its source, and -R would test another port; install perftest 23.07 or "
+                "later, or leave RDMA-CM untested with roce_verify_paths: gid"
+            )
 
     def _start(self, test: _Test, tcp_port: int, seconds: int, server: Sequence[str] = ()) -> None:
         argv = [*self._perftest.command(test.end, test.seen["gid_index"], tcp_port, self._limits.seconds), *server]
@@ -234,4 +243,6 @@ class _Host:
         test.seen.update(output, status=test.perftest.status, timed_out=timed_out, stopped=stopped)
         if test.seen["capture"]["interface"]:
             test.seen["capture"].update(test.sniffer.finish(test.end, output["qps"], self._limits.capture == "full"))
-        test.seen["counters"] = deltas(test.counters, read_counters(self._system, self._port(test.end)))
+        port = self._port(test.end)
+        after = read_counters(self._system, port)
+        test.seen.update(counters=deltas(test.counters, after), counting=counting(port, test.counters, after))

@@ -11,6 +11,8 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from .._errors import FabricError, Unsupported
+from .._host.ports import Port
+from .._host.sysfs import RDMA
 from .._io import System
 from .._wire import bth, frames
 from .._wire.capture_file import CaptureFile
@@ -23,6 +25,11 @@ _SNAP_LENGTHS = {"headers": 128, "full": 9300}
 _START_SECONDS = 30
 # Enough of a management datagram to name the message, and none of the application's private data.
 _MAD_HEADER = 24
+
+
+def is_software(system: System, port: Port) -> bool:
+    """Only a software device's packets pass through the netdev. A NIC's show on the RDMA device alone."""
+    return system.exists(f"{RDMA}/{port.device}/parent")
 
 
 class Sniffer:

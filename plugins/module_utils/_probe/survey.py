@@ -15,7 +15,10 @@ from .._host.sysfs import attribute
 from .._io import System
 from .._profile import Profile, parse_profile
 from .._values import to_list, to_mapping
+from .counters import read_counters, why_uncounted
 from .perftest import Perftest
+from .sniffer import TOOL as TCPDUMP
+from .sniffer import is_software
 
 
 def survey(system: System, request: object) -> dict[str, Any]:
@@ -27,11 +30,11 @@ def survey(system: System, request: object) -> dict[str, Any]:
         links = read_links(system)
     except Unsupported as error:
         return {"ports": [], "problem": describe(error)}
-    routed, leaves = _routed_netdevs(system), _leaves(system)
+    routed, neighbors = _routed_netdevs(system), _neighbors(system)
     if not devices:
         # Where no ports were chosen, one without an address is a spare, unless they all are.
         ports = [port for port in ports if _has_address(port, links)] or ports
-    return {"ports": [_describe(system, port, profile, links, routed, leaves) for port in ports], "problem": None}
+    return {"ports": [_describe(system, port, profile, links, routed, neighbors) for port in ports], "problem": None}
 
 
 def _has_address(port: Port, links: Mapping[str, Mapping[str, Any]]) -> bool:
@@ -47,12 +50,22 @@ def _routed_netdevs(system: System) -> set[tuple[str, int]] | None:
         return None
 
 
-def _leaves(system: System) -> dict[str, str]:
+def _neighbors(system: System) -> dict[str, list[str | None]]:
+    """By netdev, the switch and its port."""
     try:
         neighbors = read_lldp(system)
     except FabricError:
         return {}
-    return {netdev: seen[0]["system"] or seen[0]["chassis_id"] for netdev, seen in neighbors.items() if seen}
+    first = {netdev: seen[0] for netdev, seen in neighbors.items() if seen}
+    return {netdev: [seen["system"] or seen["chassis_id"], seen["port"]] for netdev, seen in first.items()}
+
+
+def _shows_marking(system: System, port: Port) -> bool:
+    """Whether the host is expected to show by itself how the port's RoCE is marked, by capture or by counters."""
+    if is_software(system, port):
+        return system.which(TCPDUMP) is not None
+    counters = read_counters(system, port)
+    return why_uncounted(port, counters, counters) is None
 
 
 def _describe(
@@ -61,11 +74,18 @@ def _describe(
     profile: Profile,
     links: Mapping[str, Mapping[str, Any]],
     routed: set[tuple[str, int]] | None,
-    leaves: Mapping[str, str],
+    neighbors: Mapping[str, list[str | None]],
 ) -> dict[str, Any]:
     physical = [nic.netdev for nic in port.nics]
-    leaf = next((leaves[name] for name in physical if name in leaves), None)
-    found = {"device": port.device, "port": port.port, "netdev": port.netdev, "physical": physical, "leaf": leaf}
+    found = {
+        "device": port.device,
+        "port": port.port,
+        "netdev": port.netdev,
+        "physical": physical,
+        "leaf": next((neighbors[name][0] for name in physical if name in neighbors), None),
+        "cables": [neighbors.get(name, [None, None]) for name in physical],
+        "shows_marking": _shows_marking(system, port),
+    }
     state = attribute(system, f"{port.path}/state") or "unknown"
     if not state.endswith("ACTIVE"):
         return {**found, "fault": "port_down", "problem": f"its state is {state}; check the link"}

@@ -65,6 +65,10 @@ class Machine:
             self._tree = Tree(file for plugin in self.plugins if plugin.files for file in plugin.files(self))
         return self._tree
 
+    def forget_files(self) -> None:
+        """For virtual files that do not come from the model."""
+        self._tree = None
+
     def refresh(self) -> None:
         """Take in what another process has saved."""
         stamp = self._stat()

@@ -69,10 +69,12 @@ def _route_to(machine: Machine, destination: str) -> Outcome:
     for route in _routes(machine, address.version):
         network = ipaddress.ip_network(everywhere if route["dst"] == "default" else route["dst"])
         if address in network and "table" not in route:
-            fitting.append((-network.prefixlen, route.get("metric", 0), route["dev"]))
+            fitting.append((-network.prefixlen, route.get("metric", 0), route["dev"], route.get("gateway", "")))
     if not fitting:
         return 2, "", "RTNETLINK answers: Network is unreachable\n"
-    return _json([{"dst": destination, "dev": min(fitting)[2]}])
+    netdev, gateway = min(fitting)[2:]
+    source = next((text.partition("/")[0] for text in machine.netdevs[netdev]["addresses"]), None)
+    return _json([{"dst": destination, "dev": netdev, "prefsrc": source, **({"gateway": gateway} if gateway else {})}])
 
 
 def _set_mtu(machine: Machine, name: str, mtu: int) -> Outcome:
@@ -166,15 +168,6 @@ def _lldpctl(machine: Machine, arguments: list[str], stdin: str) -> Outcome:
     return _json({"lldp": [{"interface": rows} if rows else {}]})
 
 
-def _ethtool(machine: Machine, arguments: list[str], stdin: str) -> Outcome | None:
-    if arguments[0] != "-S":
-        return None
-    link = machine.netdevs[arguments[1]]
-    names = [f"{way}_prio{priority}_packets" for priority in range(8) for way in ("rx", "tx")]
-    counters = {**dict.fromkeys(names if link["driver"] == "mlx5_core" else ["rx_packets"], 0), **link["statistics"]}
-    return 0, "NIC statistics:\n" + "".join(f"     {name}: {value}\n" for name, value in counters.items()), ""
-
-
 def _modprobe(machine: Machine, arguments: list[str], stdin: str) -> Outcome:
     modules, name = machine.model["modules"], arguments[-1]
     if name not in modules["installed"]:
@@ -192,7 +185,6 @@ PLUGIN = Plugin(
         "rdma": _rdma,
         "ibv_devinfo": _ibv_devinfo,
         "lldpctl": _lldpctl,
-        "ethtool": _ethtool,
         "modprobe": _modprobe,
     }
 )

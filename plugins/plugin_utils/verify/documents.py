@@ -17,6 +17,8 @@ class ProofEnd(TypedDict):
     # The pcap's path, relative to verify.json.
     capture: str | None
     counters: dict[str, int] | None
+    # What they say of the test's priority: right, wrong, unclear, blind, or idle if nothing was sent.
+    count: str
 
 
 class DscpSeen(TypedDict):
@@ -34,7 +36,14 @@ class ProofRow(TypedDict):
     verdict: str
     fault: str | None
     detail: str
+    # wire, counters, traffic or none: the best that this test got.
     evidence: str
+    # For counters, the NICs' and the switch's ports that showed the test in its class.
+    counted_by: list[str]
+    # Why this path cannot give the evidence that is required, even with the right settings.
+    unprovable: str | None
+    # The nodes whose counters cannot give it until RoCE has a class of its own there.
+    shared_queues: list[str]
     # By client and server.
     ends: dict[str, ProofEnd] | None
     routed: bool | None

@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...module_utils._probe.request import CM
-from ...module_utils._profile import Profile, dscp_to_tos
+from ...module_utils._profile import dscp_to_tos
 from ...module_utils._wire.verdict import FAIL, PASS, UNKNOWN
-from ..variable_table import TRAFFIC, WIRE
-from .pairing import Endpoint
+from ..variable_table import AUTO, COUNTERS, TRAFFIC
+from .provability import gap, why_uncaptured
+from .tally import Count
+from .trial import Side, Trial
 
-NO_EVIDENCE = "none"
 ENCAPSULATIONS = {1: "RoCE v1 (0x8915)", 2: "RoCE v2 (UDP 4791)"}
+# The counters work, and the settings as they are keep them from singling the test out.
+UNCLEAR = "unclear_counters"
+# Something outside the profile's settings stops all RoCE.
+BLOCKED = ("dropped", "udp_blocked")
 
-# The share of a test's bytes that must be counted on a priority to say that the test used it.
-_ITS_SHARE = 0.5
+# How perftest says that no write was ever acknowledged, and that RDMA-CM's request got no answer.
+_NEVER_ACKNOWLEDGED = re.compile(r"Failed status 12:.*ccnt=0\b")
+_CM_UNREACHABLE = "Unexpected CM event bl blka 7"
+_ADMIT = "see that firewalls and ACLs on the way admit UDP port 4791"
 
 
 class Outcome(NamedTuple):
@@ -25,72 +32,28 @@ class Outcome(NamedTuple):
     detail: str
 
 
-@dataclass(frozen=True)
-class Side:
-    """One end: its port, its host's profile, and what roce_probe returned for it."""
-
-    port: Endpoint
-    profile: Profile
-    seen: dict[str, Any]
-
-    @property
-    def capture(self) -> dict[str, Any]:
-        return self.seen.get("capture") or {}
-
-    def marks(self, sender: Side) -> dict[str, Any] | None:
-        """How the data packets from `sender` looked here. Connection management and CNPs have rules of their own."""
-        for direction in self.capture.get("directions", []):
-            if direction["src"] == sender.port.address and direction["data"]["packets"]:
-                return dict(direction["data"])
-        return None
-
-
-@dataclass(frozen=True)
-class Trial:
-    path: str
-    version: int
-    client: Side
-    server: Side
-
-    @property
-    def ways(self) -> tuple[tuple[Side, Side], ...]:
-        return (self.client, self.server), (self.server, self.client)
-
-    @property
-    def completed(self) -> bool:
-        """On a starved host, perftest's time can run out before it has counted writes that were acknowledged."""
-        seen = self.client.seen
-        acknowledged = seen.get("qps") and self.client.marks(self.server) and not self.client.capture.get("naks")
-        return seen.get("status") == 0 and (seen.get("gbps") is not None or bool(acknowledged))
-
-    @property
-    def versions(self) -> list[int]:
-        """The RoCE versions on the wire, those of a connection attempt included."""
-        directions = [way for side in (self.client, self.server) for way in side.capture.get("directions", [])]
-        return sorted({int(seen) for way in directions for kind in ("data", "cm") for seen in way[kind]["versions"]})
-
-    @property
-    def evidence(self) -> str:
-        if all(receiver.marks(sender) for sender, receiver in self.ways):
-            return WIRE
-        return TRAFFIC if "status" in self.client.seen else NO_EVIDENCE
-
-
 def assess(trial: Trial, level: str, min_gbps: float | None) -> Outcome:
     if "status" not in trial.client.seen:
         return _not_run(trial)
     if not trial.completed:
         return _cm_version(trial) or next(_why_it_failed(trial))
-    fault = _cm_version(trial) or next(_marking_faults(trial), None) or _priority(trial) or _floor(trial, min_gbps)
-    if fault:
-        return fault
-    if trial.evidence == WIRE:
+    fault = _cm_version(trial) or next(_marking_faults(trial), None) or _cm_tos(trial) or _priority(trial, level)
+    return fault or _floor(trial, min_gbps) or _by_evidence(trial, level)
+
+
+def _by_evidence(trial: Trial, level: str) -> Outcome:
+    """For a test in which nothing was seen to be wrong."""
+    if trial.captured:
         return Outcome(PASS, None, "traffic passed, and arrived at both ends with the intended version and DSCP")
-    blind = "; ".join(_why_blind(receiver) for sender, receiver in trial.ways if not receiver.marks(sender))
-    if level == WIRE:
-        next_step = "Capture with a tcpdump that can open the RDMA device, or accept less with roce_proof: traffic"
-        return Outcome(UNKNOWN, "no_capture", f"traffic passed, but its marking was not seen: {blind}. {next_step}")
-    return Outcome(PASS, None, f"traffic passed; its marking was not seen: {blind}")
+    if missing := gap(trial, level):
+        return Outcome(UNKNOWN, missing.fault, f"traffic passed, but {missing.detail}")
+    if all(witness.count is Count.RIGHT for witness in trial.witnesses):
+        counted = ", and ".join(dict.fromkeys(witness.words for witness in trial.witnesses))
+        return Outcome(PASS, None, f"traffic passed, and counters show its class: {counted}")
+    if level == TRAFFIC:
+        return Outcome(PASS, None, f"traffic passed; its marking was not seen: {why_uncaptured(trial)}")
+    doubts = [witness.words for witness in (*trial.nics, trial.queue) if witness.count is Count.UNCLEAR]
+    return Outcome(UNKNOWN, UNCLEAR, f"traffic passed, but {'; '.join(doubts) or 'perftest counted no bytes'}")
 
 
 def _not_run(trial: Trial) -> Outcome:
@@ -99,14 +62,6 @@ def _not_run(trial: Trial) -> Outcome:
     if side.seen.get("fault") and side is trial.client:
         return Outcome(FAIL, side.seen["fault"], f"{side.port.name}: {problem}")
     return Outcome(UNKNOWN, "not_run", f"{side.port.name}: {problem}")
-
-
-def _why_blind(side: Side) -> str:
-    problem = side.seen.get("problem") or side.capture.get("problem")
-    if not side.capture.get("interface") or "directions" not in side.capture:
-        return f"{side.port.host}: {problem or 'nothing was captured'}"
-    empty = f"{side.port.host}: the capture on {side.capture['interface']} holds none of its peer's test packets"
-    return f"{empty}, and {problem}" if problem else empty
 
 
 def _cm_version(trial: Trial) -> Outcome | None:
@@ -157,24 +112,45 @@ def _why_it_failed(trial: Trial) -> Iterator[Outcome]:
             f"not {client.port.netdev}; add a route or a source rule for that port{said}",
         )
     if ping.get("small") is False:
-        yield Outcome(FAIL, "no_connectivity", f"neither RDMA nor ping passes from {between}; check links and routes")
-    if trial.path != CM and "Couldn't connect to" in (words or ""):
+        advice = "check links, routes and firewalls"
+        yield Outcome(FAIL, "no_connectivity", f"neither RDMA nor ping passes from {between}; {advice}")
+    # A firewall that rejects is reported. One that drops leaves perftest waiting, before it has printed anything.
+    silent = seen.get("timed_out") and not (seen.get("qps") or seen.get("rdma_mtu") or words)
+    if trial.path != CM and (silent or "Couldn't connect to" in (words or "")):
         yield Outcome(
             UNKNOWN,
             "tcp_blocked",
-            f"perftest's TCP connection from {between} failed, so no RDMA was tried{said}. "
-            "Open that port in the firewall, or set roce_verify_first_port",
+            f"perftest's connection from {between} failed, so no RDMA was tried{said}. Open TCP port "
+            f"{server.seen.get('tcp_port')} in the firewall of {server.port.host}, or set roce_verify_first_port",
         )
     if "allocate MR" in (words or ""):
         yield Outcome(UNKNOWN, "not_run", f"perftest could not register memory{said}; raise the memlock limit")
     if client.marks(client) and server.capture.get("seen") == 0 and server.capture.get("sees_roce"):
-        yield Outcome(FAIL, "dropped", f"RoCE left {client.port.name}, and none reached {server.port.name}; check ACLs")
+        yield Outcome(FAIL, "dropped", f"RoCE left {client.port.name}, and none reached {server.port.name}; {_ADMIT}")
+    if trial.version == 2 and ping.get("small") and _unanswered(trial):
+        yield Outcome(FAIL, "udp_blocked", f"ping passes from {between}, and RoCE gets no answer{said}; {_ADMIT}")
     if seen.get("timed_out"):
         stage = "connected, then stalled" if seen.get("qps") else "did not connect"
-        yield Outcome(FAIL, "timed_out", f"{between} {stage} until the time-out; check MTUs, ACLs and pause{said}")
+        advice = "check MTUs, pause, and that firewalls admit UDP port 4791"
+        yield Outcome(FAIL, "timed_out", f"{between} {stage} until the time-out; {advice}{said}")
     if seen.get("qps"):
         yield Outcome(FAIL, "transfer_failed", f"{between} connected, but no data came through{said}")
     yield Outcome(FAIL, "no_connection", f"no connection from {between}{said}")
+
+
+def _unanswered(trial: Trial) -> bool:
+    """Not one RoCE packet came back. Without a ping of full size, a small MTU on the way would look the same."""
+    client, seen = trial.client, trial.client.seen
+    words = seen.get("complaint") or ""
+    if client.marks(trial.server):
+        return False
+    if not seen.get("qps"):
+        return trial.path == CM and (
+            _CM_UNREACHABLE in words or bool(seen.get("timed_out") and not seen.get("rdma_mtu"))
+        )
+    watched = client.capture.get("sees_roce") and client.marks(client)
+    nothing_done = seen.get("status") == 0 or _NEVER_ACKNOWLEDGED.search(words)
+    return trial.path != CM and bool((seen.get("ping") or {}).get("large") and (watched or nothing_done))
 
 
 def _size_that_vanished(trial: Trial) -> int | None:
@@ -232,20 +208,21 @@ def _sent_wrongly(trial: Trial, marker: Side, way: str, dscp: int) -> Outcome:
     return Outcome(FAIL, "sender_marking", f"{found}. {cause}")
 
 
-def _priority(trial: Trial) -> Outcome | None:
-    """Other traffic can only add to a counter, so only a counter that moved too little proves anything."""
-    enough = _ITS_SHARE * (trial.client.seen.get("bytes") or 0)
-    for side, way, verb in ((trial.client, "tx", "sent"), (trial.server, "rx", "received")):
-        counters, wanted = side.seen.get("counters") or {}, side.profile.priority
-        moved = {priority: counters.get(f"{way}_prio{priority}_bytes", 0) for priority in range(8)}
-        used = max(moved, key=lambda priority: moved[priority])
-        if trial.version == 2 and moved[wanted] < enough <= moved[used]:
-            return Outcome(
-                FAIL,
-                "wrong_priority",
-                f"{side.port.name} {verb} the test on priority {used}, not {wanted} ({moved[used]} bytes against "
-                f"{moved[wanted]}); check its trust mode and DSCP map",
-            )
+def _cm_tos(trial: Trial) -> Outcome | None:
+    """Without a capture, the default that was read says what was sent. Counters cannot: DSCPs share priorities."""
+    client, tos = trial.client, trial.client.seen.get("cm_tos")
+    if trial.path != CM or tos is None or tos >> 2 == client.profile.dscp or client.marks(client) or trial.captured:
+        return None
+    return _sent_wrongly(trial, client, f"{client.port.name} to {trial.server.port.name}", tos >> 2)
+
+
+def _priority(trial: Trial, level: str) -> Outcome | None:
+    for nic in trial.nics:
+        if nic.count is Count.WRONG:
+            return Outcome(FAIL, "wrong_priority", f"{nic.words}; check its trust mode and DSCP map")
+    if trial.queue.count is Count.WRONG and (level == COUNTERS or (level == AUTO and not trial.captured)):
+        advice = f"check the ToS that {trial.client.port.name} sends, and trust and remarking on the switches"
+        return Outcome(FAIL, "wrong_queue", f"{trial.queue.words}; {advice}")
     return None
 
 

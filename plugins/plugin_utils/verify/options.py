@@ -61,7 +61,7 @@ def read_options(variables: Variables, hosts: Collection[str]) -> Options:
     )
     if options.level == WIRE and options.limits.capture == "none":
         raise InvalidInput(
-            "roce_verify_capture: none cannot give roce_proof: wire; capture, or set roce_proof: traffic"
+            "roce_verify_capture: none cannot give roce_proof: wire; capture, or set roce_proof: counters"
         )
     return options
 

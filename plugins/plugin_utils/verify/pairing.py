@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .options import Choice
 
@@ -25,6 +25,10 @@ class Endpoint:
     leaf: str | None = None
     fault: str | None = None
     problem: str | None = None
+    # For each of its NICs, the switch and that switch's port. Either may be unknown.
+    cables: list[list[str | None]] = field(default_factory=list, compare=False)
+    # False if only a switch can be expected to show how its traffic is marked.
+    shows_marking: bool = True
 
     @property
     def port_name(self) -> str:

@@ -13,10 +13,11 @@ from ...module_utils._errors import InvalidInput
 from ...module_utils._probe.request import CM, GID, MAX_LIFETIME
 from ...module_utils._profile import Profile
 from ...module_utils._wire.verdict import FAIL, UNKNOWN
-from ..variable_table import GID_V1
+from ..variable_table import AUTO, COUNTERS, GID_V1
 from .documents import ProofRow
 from .options import Choice, Options
 from .pairing import Endpoint, Pair, as_chosen, by_rail, schedule
+from .queues import short_name
 from .result import untested_row
 
 # A few hosts from across the fleet are enough to cross the spines, and each costs its carrier a module run.
@@ -182,14 +183,24 @@ def limits_for(options: Options, nodes: int, forks: int, most_carried: int) -> d
     return asdict(replace(options.limits, lifetime=min(lifetime, MAX_LIFETIME)))
 
 
-def choose_switches(plan: Plan, switches: Sequence[str], in_batch: Collection[str], subjects: int) -> list[str]:
-    """Those in the batch, then the tested ports' leaves, then others while there are hosts to carry them."""
-    if not plan.tests:
-        return []
-    leaves = {_short(test[role]["leaf"]) for test in plan.tests for role in ("client", "server") if test[role]["leaf"]}
-    outside = sorted((name for name in switches if name not in in_batch), key=lambda name: _short(name) not in leaves)
-    return [name for name in switches if name in in_batch] + outside[: max(_FEW, 2 * subjects)]
-
-
-def _short(name: str) -> str:
-    return name.lower().partition(".")[0]
+def choose_switches(
+    plan: Plan, switches: Sequence[str], in_batch: Collection[str], subjects: int, options: Options
+) -> list[str]:
+    """Always those that must stand in for a NIC. If asked, also those in the batch, then the tested ports' leaves, then
+    others while there are hosts to carry them."""
+    needing = [
+        test["server"]
+        for test in plan.tests
+        if options.level in (AUTO, COUNTERS) and not all(test[role]["shows_marking"] for role in ("client", "server"))
+    ]
+    needed = {short_name(leaf) for server in needing for leaf, port in server["cables"] if leaf}
+    chosen = [name for name in switches if short_name(name) in needed]
+    # A leaf may go by another name in the inventory. Its host name shows once it is read.
+    unmatched = needed - set(map(short_name, chosen))
+    if plan.tests and (options.switch_counters or unmatched):
+        ports = (test[role] for test in plan.tests for role in ("client", "server"))
+        leaves = {short_name(port["leaf"]) for port in ports if port["leaf"]}
+        outside = [name for name in switches if name not in in_batch]
+        outside.sort(key=lambda name: short_name(name) not in leaves)
+        chosen += [name for name in switches if name in in_batch] + outside[: max(_FEW, 2 * subjects)]
+    return list(dict.fromkeys(chosen))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ...module_utils._change.journal import timestamp
@@ -12,11 +13,15 @@ from ...module_utils._probe.counters import deltas
 from ...module_utils._probe.request import CM
 from ...module_utils._profile import Profile
 from ...module_utils._wire.verdict import FAIL, PASS, UNKNOWN
-from ..variable_table import TRAFFIC, WIRE
+from ..variable_table import COUNTERS, TRAFFIC, WIRE
 from .documents import ProofEnd, ProofRow, SwitchCounters, VerifyDocument
-from .faults import ENCAPSULATIONS, NO_EVIDENCE, Side, Trial, assess
+from .faults import BLOCKED, ENCAPSULATIONS, UNCLEAR, Outcome, assess
 from .options import Options
 from .pairing import Endpoint
+from .provability import gap, shared_queues
+from .queues import Queues
+from .tally import Count, Load, Tally
+from .trial import NO_EVIDENCE, Side, Trial
 from .workspace import Workspace
 
 FORMAT = 1
@@ -39,6 +44,9 @@ def untested_row(name: str, host: str, verdict: str, fault: str, detail: str) ->
         "fault": fault,
         "detail": detail,
         "evidence": NO_EVIDENCE,
+        "counted_by": [],
+        "unprovable": detail if verdict == UNKNOWN else None,
+        "shared_queues": [],
         "ends": None,
         "routed": None,
         "crosses_leaves": None,
@@ -55,14 +63,32 @@ def untested_row(name: str, host: str, verdict: str, fault: str, detail: str) ->
 def make_trial(workspace: Workspace, test: Mapping[str, Any]) -> Trial:
     listening, collected = workspace.get("listen", test["key"]), workspace.get("collect", test["key"])
     seen = {"client": workspace.get("connect", test["key"]), "server": {**listening, **collected}}
-    sides = (Side(Endpoint(**test[role]), Profile(**test["profiles"][role]), seen[role]) for role in _ROLES)
-    return Trial(test["path"], test["version"], *sides)
+    client, server = (Side(Endpoint(**test[role]), Profile(**test["profiles"][role]), seen[role]) for role in _ROLES)
+    return Trial(test["path"], test["version"], client, server)
+
+
+def make_rows(
+    workspace: Workspace, tests: Sequence[Mapping[str, Any]], queues: Queues, options: Options
+) -> list[ProofRow]:
+    trials = [make_trial(workspace, test) for test in tests]
+    # A switch is read only twice, so its port's counters hold all the tests to one server.
+    served: Counter[Endpoint] = Counter()
+    for trial in trials:
+        served[trial.server.port] += trial.payload
+    rows = []
+    for test, trial in zip(tests, trials):
+        server, seconds = trial.server.port, options.limits.seconds
+        queue = queues.towards(server, trial.server.profile.priority, Load(trial.payload, served[server], seconds))
+        whole = replace(trial, queue=queue, switches=tuple(queues.switches_of(server)), seconds=seconds)
+        rows.append(make_row(test["id"], whole if trial.version == 2 else trial, options))
+    return rows
 
 
 def make_row(name: str, trial: Trial, options: Options) -> ProofRow:
     client, server = trial.client, trial.server
     route, leaves = client.seen.get("route"), (client.port.leaf, server.port.leaf)
     outcome = assess(trial, options.level, options.min_gbps)
+    witnesses = trial.witnesses if trial.evidence == COUNTERS else []
     return {
         "id": name,
         "client": client.port.host,
@@ -72,7 +98,10 @@ def make_row(name: str, trial: Trial, options: Options) -> ProofRow:
         "fault": outcome.fault,
         "detail": outcome.detail,
         "evidence": trial.evidence,
-        "ends": {"client": _end(client, trial), "server": _end(server, trial)},
+        "counted_by": list(dict.fromkeys(witness.place for witness in witnesses if witness.count is Count.RIGHT)),
+        "unprovable": _unprovable(trial, outcome, options.level),
+        "shared_queues": shared_queues(trial, options.level),
+        "ends": {role: _end(side, nic, trial) for role, side, nic in zip(_ROLES, (client, server), trial.nics)},
         "routed": bool(route["gateway"]) if route else None,
         "crosses_leaves": leaves[0] != leaves[1] if all(leaves) else None,
         "cm_mode": client.seen.get("cm_mode"),
@@ -93,7 +122,15 @@ def make_row(name: str, trial: Trial, options: Options) -> ProofRow:
     }
 
 
-def _end(side: Side, trial: Trial) -> ProofEnd:
+def _unprovable(trial: Trial, outcome: Outcome, level: str) -> str | None:
+    """Judged apart from the verdict, since a fault hides what else a row lacks."""
+    if outcome.fault in BLOCKED or (outcome.verdict == UNKNOWN and outcome.fault != UNCLEAR):
+        return outcome.detail
+    missing = gap(trial, level) if "status" in trial.client.seen else None
+    return missing and f"{trial.client.port.name} to {trial.server.port.name}: {missing.detail}"
+
+
+def _end(side: Side, nic: Tally, trial: Trial) -> ProofEnd:
     return {
         "port": side.port.port_name,
         "address": side.port.address,
@@ -103,6 +140,7 @@ def _end(side: Side, trial: Trial) -> ProofEnd:
         "captured_on": side.capture.get("interface"),
         "capture": side.capture.get("file"),
         "counters": side.seen.get("counters"),
+        "count": nic.count.name.lower(),
     }
 
 
@@ -112,7 +150,7 @@ def _dscps(observer: Side, sender: Side) -> list[int]:
 
 
 def switch_deltas(before: Mapping[str, Any], after: Mapping[str, Any]) -> SwitchCounters:
-    """The counters that moved during the whole proof. They count everybody's traffic, so they decide nothing."""
+    """The counters that moved during the whole proof. They count everybody's traffic."""
     if "ports" not in before or "ports" not in after:
         return {"ports": None, "problem": before.get("problem") or after.get("problem") or "it was not read"}
     moved = {
@@ -149,7 +187,7 @@ def make_result(
     # A failed test may leave nothing to capture. It is the passes that the evidence has to carry.
     carrying = [row for row in rows if row["verdict"] != FAIL and row["evidence"] != NO_EVIDENCE] or rows
     kinds = {row["evidence"] for row in carrying}
-    evidence = TRAFFIC if TRAFFIC in kinds else WIRE if WIRE in kinds else NO_EVIDENCE
+    evidence = next((kind for kind in (TRAFFIC, COUNTERS, WIRE) if kind in kinds), NO_EVIDENCE)
     return {
         "format": FORMAT,
         "finished_at": timestamp(time.time()),
@@ -169,7 +207,21 @@ def _statement(rows: Sequence[ProofRow], evidence: str) -> str:
     tally = f"Of {len(rows)} tests, {counts[PASS]} passed, {counts[FAIL]} failed and {counts[UNKNOWN]} are unknown."
     basis = {
         WIRE: "The evidence is RDMA traffic, captured at both ends.",
-        TRAFFIC: "The evidence is RDMA traffic; not all of it was seen in captures.",
+        COUNTERS: "The evidence is RDMA traffic and the counters of its priority, which do not show its DSCP or ECN.",
+        TRAFFIC: "The evidence is RDMA traffic; not all of it was seen in captures or counters.",
         NO_EVIDENCE: "No traffic was sent, so nothing is proven.",
     }
-    return f"{tally} {basis[evidence]}"
+    kinds = Counter(row["evidence"] for row in rows if row["verdict"] == PASS)
+    shares = ", ".join(f"{count} on {kind}" for kind, count in kinds.most_common())
+    by_switch = sum(row["verdict"] == PASS and _switch_stood_in(row) for row in rows)
+    sentences = [
+        tally,
+        basis[evidence],
+        *([f"Of those that passed: {shares}."] if len(kinds) > 1 else []),
+        *([f"In {by_switch} of the tests, a switch's queue stood in for a NIC's counters."] if by_switch else []),
+    ]
+    return " ".join(sentences)
+
+
+def _switch_stood_in(row: ProofRow) -> bool:
+    return any(not place.startswith((f"{row['client']}:", f"{row['server']}:")) for place in row["counted_by"])

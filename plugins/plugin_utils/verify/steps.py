@@ -34,9 +34,20 @@ def list_ports(workspace: Workspace, host: str, variables: Variables, run_module
         return
     found = result["survey"]
     for port in found["ports"]:
-        stated = (intent["links"].get(name) for name in (port["netdev"], port["device"], *port.pop("physical")))
-        port["leaf"] = next((link.rpartition(":")[0] or link for link in stated if link), port["leaf"])
+        _take_stated_links(port, intent["links"])
     workspace.put("ports", host, {**found, "profile": intent["profile"]})
+
+
+def _take_stated_links(port: dict[str, Any], links: Mapping[str, str]) -> None:
+    """roce_links outranks LLDP."""
+    physical, whole = port.pop("physical"), (port["netdev"], port["device"])
+    stated = (links.get(name) for name in (*whole, *physical))
+    port["leaf"] = next((link.rpartition(":")[0] or link for link in stated if link), port["leaf"])
+    for place, netdev in enumerate(physical):
+        # One cable that is stated for a whole bond cannot be each member's.
+        link = next(filter(None, map(links.get, (netdev, *(whole if len(physical) == 1 else ())))), "")
+        if ":" in link:
+            port["cables"][place] = link.rsplit(":", 1)
 
 
 def probe(workspace: Workspace, host: str, step: int, run_module: RunModule) -> bool:
@@ -79,7 +90,14 @@ def read_switch(workspace: Workspace, switch: str, moment: str, variables: Varia
         return
     snapshot = result["ansible_facts"][system.fact]
     ports = {name: port["counters"] for name, port in snapshot["ports"].items() if port.get("counters")}
-    workspace.put(f"switch-{moment}", switch, {"virtual": bool(snapshot.get("virtual")), "ports": ports})
+    tables = {name: snapshot.get("tables", {}).get(snapshot["ports"][name].get("tables"), {}) for name in ports}
+    reading = {
+        "hostname": snapshot.get("hostname"),
+        "virtual": bool(snapshot.get("virtual")),
+        "ports": ports,
+        "classes": {name: its.get("traffic_class") for name, its in tables.items()},
+    }
+    workspace.put(f"switch-{moment}", switch, reading)
 
 
 def _problem(node: str, result: Mapping[str, Any]) -> str:

@@ -33,7 +33,10 @@ WINDOW: Sequence[Stage[Window]] = (
     Stage(
         Phase.OPEN,
         _all_unless_rehearsing,
-        (proof.send_baseline, proof.judge_baseline, rollout.open_change, rollout.judge_opening),
+        (
+            *(proof.send_baseline, proof.repeat_baseline_with_switches, proof.judge_baseline),
+            *(rollout.open_change, rollout.judge_opening),
+        ),
     ),
     Stage(Phase.SWITCHES, switch.batches, (switch.begin_batch, rollout.apply, rollout.judge_writes)),
     Stage(

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from ...module_utils._probe.request import GID
 from ...module_utils._values import some
 from ..evidence import read_json_if_present
-from ..inventory import GROUPS, HOST
+from ..inventory import GROUPS, HOST, SWITCH
+from ..variable_table import WIRE
+from ..verify.faults import UNCLEAR
 from ..verify.table import proof_lines
 from .directory import EARLIER
 from .orders import Order, Step
@@ -24,16 +27,20 @@ def load(run: Window, folder: str) -> Verification:
     return read_json_if_present(run.path(folder) / "verify.json") or {"nodes": {}, "rows": []}
 
 
-def traffic_order(run: Window, site: Site, hosts: Sequence[str], folder: str, title: str) -> Order:
+def traffic_order(
+    run: Window, site: Site, hosts: Sequence[str], folder: str, title: str, with_switches: bool = False
+) -> Order:
     """The peers are this window's hosts if it has two, and otherwise those outside --limit."""
     variables, peers = run.variables, run.healthy(run.of_kind(HOST))
     if len(peers) < 2:
         peers += [node for node in site.groups[GROUPS[HOST]] if node not in run.members and node not in run.excluded]
+    # Reading switches is slow, so before the end it is done only if the baseline had to.
+    with_switches = with_switches or (folder != BASELINE and bool(load(run, BASELINE).get("switches")))
     proof = {
         **variables.record(["roce_verify_hosts"]),
         "roce_verify_dir": str(run.path(folder)),
         "roce_verify_peers": variables["roce_verify_peers"] or peers,
-        "roce_verify_switch_counters": folder == FINAL and variables["roce_verify_switch_counters"],
+        "roce_verify_switch_counters": with_switches and variables["roce_verify_switch_counters"],
     }
     return Order(Step.TRAFFIC, list(hosts), title, folder, proof=proof)
 
@@ -49,6 +56,28 @@ def unproved(verification: Verification, hosts: Sequence[str]) -> dict[str, str]
     return {
         host: reasons.get(host, f"{host}: {silence}") for host in hosts if verification["nodes"].get(host) != "pass"
     }
+
+
+def unprovable(verification: Verification, hosts: Sequence[str], to_change: Collection[str]) -> dict[str, str]:
+    """Why a host's proof cannot be had even once the nodes of `to_change` have changed. Each row is asked, failed or
+    not, since a fault hides what else is missing."""
+    reasons = {}
+    for row in reversed(verification["rows"]):
+        shared = [node for node in row.get("shared_queues", ()) if node not in to_change]
+        if row.get("unprovable") or (row["verdict"] == "unknown" and row.get("fault") != UNCLEAR):
+            reasons[row["client"]] = row.get("unprovable") or row["detail"]
+        elif shared:
+            reasons[row["client"]] = f"RoCE shares its queue, and so its counter, with other traffic on {some(shared)}"
+    tested = {row["client"] for row in verification["rows"]}
+    untested = unproved(verification, [host for host in hosts if host not in tested])
+    return {host: why for host in hosts if (why := reasons.get(host) or untested.get(host))}
+
+
+def unknown_canaries(run: Window, verification: Verification, hosts: Sequence[str]) -> dict[str, str]:
+    """Only a peer whose own turn is still to come excuses an unknown row."""
+    later = {host for batch in run.batches[1:] for host in batch}
+    unexcused = (row for row in verification["rows"] if row["verdict"] == "unknown" and not row.get("shared_queues"))
+    return {**{row["client"]: row["detail"] for row in unexcused}, **unprovable(verification, hosts, later)}
 
 
 def regressions(run: Window, verification: Verification) -> dict[str, str]:
@@ -68,6 +97,27 @@ def send_baseline(run: Window, site: Site) -> Order | None:
     return traffic_order(run, site, run.of_kind(HOST), BASELINE, "Find the faults that are already there")
 
 
+def repeat_baseline_with_switches(run: Window, site: Site) -> Order | None:
+    """A NIC may have counters that turn out not to see the test. Its switch can then stand in."""
+    if not (run.claimed and run.needs_traffic and not run.resumed and run.variables["roce_verify_switch_counters"]):
+        return None
+    baseline = load(run, BASELINE)
+    unread = set(site.groups.get(GROUPS[SWITCH], ())) - {*baseline.get("switches", ()), *run.excluded}
+    ends = (
+        end for row in baseline["rows"] if row.get("unprovable") and row["connected"] for end in row["ends"].values()
+    )
+    if run.variables["roce_proof"] == WIRE or not unread or all(end["count"] != "blind" for end in ends):
+        return None
+    title = "Try again with the switches' counters"
+    return traffic_order(run, site, run.of_kind(HOST), BASELINE, title, with_switches=True)
+
+
+def _unready_peers(run: Window, baseline: Verification) -> list[str]:
+    """Servers outside the run that take rightly marked traffic on the wrong priority, and would again at the end."""
+    rows = (row for row in baseline["rows"] if row.get("path") == GID and row["server"] not in run.members)
+    return sorted({row["server"] for row in rows if row["ends"]["server"].get("count") == "wrong"})
+
+
 def judge_baseline(run: Window, site: Site) -> None:
     """List the faults that were already there, and stop now for those that this change cannot cure."""
     if not (run.claimed and run.needs_traffic):
@@ -76,14 +126,20 @@ def judge_baseline(run: Window, site: Site) -> None:
     faults = unproved(baseline, run.of_kind(HOST))
     run.known_faults = sorted(set(faults.values()))
     site.say(f"Already failing before the change: {fault}" for fault in run.known_faults[:20])
-    unprovable = [host for host in faults if baseline["nodes"].get(host) != "fail"]
-    if unprovable:
+    changing = {node for batch in (*run.switch_batches, *run.host_batches) for node in batch}
+    reasons = unprovable(baseline, run.of_kind(HOST), changing)
+    if reasons:
         run.halts.append(
-            f"roce_proof: {run.variables['roce_proof']} cannot be had for {some(unprovable)} "
-            f"({faults[unprovable[0]]}); fix that, leave them out with roce_exclude, or accept less with roce_proof"
+            f"roce_proof: {run.variables['roce_proof']} cannot be had for {some(list(reasons))} "
+            f"({next(iter(reasons.values()))}); fix that, leave them out with roce_exclude, or accept less with "
+            "roce_proof"
         )
-    changing = {node for batch in run.host_batches for node in batch}
-    failing = [row for row in baseline["rows"] if row["verdict"] == "fail"]
+    elif peers := _unready_peers(run, baseline):
+        run.halts.append(
+            f"the proof would fail at {some(peers)}, outside this run, where RoCE arrives on the wrong priority; "
+            "include two hosts in the run, or name a host that has the profile in roce_verify_peers"
+        )
+    failing = [row for row in _failing(baseline) if row["client"] not in reasons]
     incurable = {row["client"] for row in failing if not changing & {row["client"], row["server"]}}
     if incurable and not run.switch_batches and not run.budget:
         run.halts.append(
@@ -95,7 +151,9 @@ def judge_baseline(run: Window, site: Site) -> None:
 def send_final(run: Window, site: Site) -> Order | None:
     if not run.needs_traffic:
         return None
-    return traffic_order(run, site, run.healthy(run.of_kind(HOST)), FINAL, "Prove the change with traffic")
+    return traffic_order(
+        run, site, run.healthy(run.of_kind(HOST)), FINAL, "Prove the change with traffic", with_switches=True
+    )
 
 
 def judge_final(run: Window, site: Site) -> None:

@@ -2,16 +2,16 @@
 # Written by `python -m tools.variable_reference` from plugins/plugin_utils/variable_table.py.
 argument_specs:
   main:
-    short_description: Read the settings back, prove them with captured RDMA traffic, and fail unless
-      both hold
+    short_description: Read the settings back, prove them with RDMA traffic, and fail unless both hold
     version_added: 1.0.0
     description:
-      - Read the settings back, prove them with captured RDMA traffic, and fail unless both hold. Its
-        README has an example.
+      - Read the settings back, prove them with RDMA traffic, and fail unless both hold. Its README has
+        an example.
     options:
       roce_proof:
-        description: 'The least evidence that confirms a change or passes a proof. Type: C(wire) or C(traffic)
-          or C(readback). The default is C(wire).'
+        description: 'The least evidence that confirms a change or passes a proof. C(auto) is C(wire)
+          where both ends can capture, and else C(counters). Type: C(auto) or C(wire) or C(counters) or
+          C(traffic) or C(readback). The default is C(auto).'
         type: str
       roce_verify_pairs:
         description: 'Such as C([[host1, host2], ["host3:mlx5_0", "host4:eth2"]]). Unset, ports are paired
@@ -55,7 +55,8 @@ argument_specs:
         type: raw
       roce_verify_switch_counters:
         description: 'Read the switches'' queue counters before and after, at one request per switch port.
-          Type: flag. The default is C(true).'
+          If false, a switch is read only where it must stand in for a NIC''s counters. Type: flag. The
+          default is C(true).'
         type: raw
       roce_verify_dir:
         description: Where the proof goes, replacing an earlier one. Unset, it is C(<evidence>/verify).

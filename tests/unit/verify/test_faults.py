@@ -7,9 +7,9 @@ import pytest
 from ansible_collections.rdmaops.fabric.plugins.module_utils._profile import Profile
 from ansible_collections.rdmaops.fabric.plugins.module_utils._wire.summary import summarize
 from ansible_collections.rdmaops.fabric.plugins.plugin_utils.verify.drill import lesson, ports_to_switch, warnings
-from ansible_collections.rdmaops.fabric.plugins.plugin_utils.verify.faults import Side, Trial
 from ansible_collections.rdmaops.fabric.plugins.plugin_utils.verify.result import make_result, make_row, switch_deltas
 from ansible_collections.rdmaops.fabric.plugins.plugin_utils.verify.table import proof_lines
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.verify.trial import Side, Trial
 from tests.unit.verify.fabric import options, port
 from tests.unit.wire.builders import CNP, UD_SEND, A, B, answer, pcap, roce
 
@@ -17,6 +17,7 @@ ROUTED = {"netdev": "eth0", "gateway": "192.0.2.254", "mtu": None}
 DONE = {"status": 0, "gbps": 92.5, "bytes": 10**9, "qps": [17, 18], "rdma_mtu": 4096, "route": ROUTED, "gid_index": 3}
 REFUSED = {"status": 1, "gbps": None, "qps": [], "capture": {}}
 HUNG = {"status": 124, "timed_out": True, "gbps": None}
+PINGS = {"small": True, "large": True}
 NO_TCPDUMP = {"capture": {"interface": None, "problem": "tcpdump is not installed"}}
 
 
@@ -62,6 +63,9 @@ CASES = {
     "wrong_route": ("cm", {**REFUSED, "route": {**ROUTED, "netdev": "mgmt0"}}, {}, "through mgmt0, not eth0"),
     "no_connectivity": ("cm", {**REFUSED, "ping": {"small": False}}, {}, "neither RDMA nor ping"),
     "dropped": ("gid", HUNG, captured(sees_roce=True), "none reached host2"),
+    "udp_blocked": ("gid", {**HUNG, **captured(roce(), sees_roce=True), "ping": PINGS}, captured(roce()), "port 4791"),
+    "udp_blocked cm": ("cm", {**REFUSED, **HUNG, "rdma_mtu": None, "ping": PINGS}, NO_TCPDUMP, "UDP port 4791"),
+    "cm_tos unseen": ("cm", {**NO_TCPDUMP, "cm_tos": 0}, NO_TCPDUMP, "default ToS on host1:mlx5_0/1 is 0"),
     "timed_out": ("gid", {**HUNG, "ping": {"small": True, "large": True}}, captured(), "connected, then stalled"),
     "transfer_failed": ("gid", {"status": 1, "gbps": None, "complaint": "Failed status 12"}, {}, "Failed status 12"),
     "no_connection": ("cm", {**REFUSED, "complaint": "Unexpected CM event"}, {}, "Unexpected CM event"),
@@ -103,8 +107,22 @@ def test_a_server_marks_by_its_own_profile_except_under_rdma_cm():
 
 @pytest.mark.parametrize("server", [NO_TCPDUMP, captured(), captured(answer(0)), {"problem": "lost", "capture": {}}])
 def test_an_empty_or_missing_capture_is_unknown_unless_traffic_is_enough(server):
-    assert [row(server=server, roce_proof=level)["verdict"] for level in ("wire", "traffic")] == ["unknown", "pass"]
+    levels = ("wire", "auto", "counters", "traffic")
+    assert [row(server=server, roce_proof=level)["verdict"] for level in levels] == [*["unknown"] * 3, "pass"]
     assert row(server=server)["evidence"] == "traffic"
+
+
+def test_a_capture_is_more_than_counters_and_counters_are_not_a_capture():
+    counted = {**NO_TCPDUMP, "counting": {"problem": None, "by_queue": False}}
+    ends = [{**counted, "counters": {f"{way}_prio3_bytes": 10**9}} for way in ("tx", "rx")]
+    rows = [row(roce_proof="counters"), row("cm", *ends), row("cm", *ends, roce_proof="wire")]
+    assert [(found["fault"], found["evidence"]) for found in rows] == [
+        (None, "wire"),
+        (None, "counters"),
+        ("no_capture", "counters"),
+    ]
+    mixed = make_result("auto", ["host1"], rows[:2])
+    assert mixed["evidence"] == "counters" and "1 on wire, 1 on counters" in mixed["statement"]
 
 
 def test_accepting_less_does_not_excuse_a_fault_that_was_seen():

@@ -114,8 +114,8 @@ def test_a_pair_in_ordinary_spellings(given):
         ({"roce_verify_peers": "host9"}, "roce_verify_peers: 'host9' is not in"),
         ({"roce_verify_min_gbps": "nan"}, "roce_verify_min_gbps: 'nan' is not a bandwidth"),
         ({"roce_verify_seconds": "1m"}, "roce_verify_timeout: 30 s would end a test of 60 s early"),
-        ({"roce_verify_capture": "none"}, "cannot give roce_proof: wire"),
-        ({"roce_proof": "vibes"}, "give one of wire, traffic, readback"),
+        ({"roce_verify_capture": "none", "roce_proof": "wire"}, "cannot give roce_proof: wire"),
+        ({"roce_proof": "vibes"}, "give one of auto, wire, counters, traffic, readback"),
     ],
 )
 def test_bad_variables_are_named(variables, words):

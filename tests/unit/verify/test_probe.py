@@ -23,15 +23,15 @@ SERVER, CLIENT = "127.0.0.2", "127.0.0.1"
 PERFTEST = """
 import os, socket, sys, time
 if "--help" in sys.argv:
-    sys.exit(print("--port --source_ip") or 1)
+    sys.exit(print("--port --bind_source_ip") or 1)
 with open(f"{home}/pids", "a") as pids:
     print(os.getpid(), file=pids)
 option = lambda name: sys.argv[sys.argv.index(name) + 1]
 if os.path.exists(f"{home}/broken"):
     sys.exit("Couldn't get context for the device")
-if sys.argv[-2] == "--source_ip":
+if sys.argv[-2] == "--bind_source_ip":
     try:
-        listener = socket.create_server((option("--source_ip"), int(option("-p"))))
+        listener = socket.create_server((option("--bind_source_ip"), int(option("-p"))))
     except OSError:
         sys.exit("rdma_bind_addr failed")
     print("* Waiting for client to connect... *", flush=True)

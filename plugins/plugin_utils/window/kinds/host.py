@@ -68,15 +68,16 @@ def send_batch_traffic(run: Window, site: Site) -> Order | None:
 
 def judge_batch_traffic(run: Window, site: Site) -> None:
     """Its peers may be unchanged, so only what worked before is held against a host. Any other failure keeps it
-    drained until the final proof."""
+    drained until the final proof. A canary must also show that the proof can be had."""
     folder = _traffic_folder(run)
     if folder is None:
         return
     verification, hosts = proof.load(run, folder), run.healthy(run.batch)
     worse = proof.regressions(run, verification)
+    unknown = proof.unknown_canaries(run, verification, hosts) if _is_canary(run) else {}
     for host in hosts:
-        if _is_canary(run) and (host in worse or host not in verification["nodes"]):
-            run.refuse(host, f"the canary {worse.get(host, f'{host} has no traffic result')}")
+        if _is_canary(run) and (host in worse or host in unknown):
+            run.refuse(host, f"the canary {worse.get(host) or f'{host} cannot be proved: {unknown[host]}'}")
         elif host in worse:
             run.members[host].fault = worse[host]
     unproved = proof.unproved(verification, hosts)

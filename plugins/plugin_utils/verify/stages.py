@@ -1,0 +1,56 @@
+"""A proof's three stages on the controller. The nodes' steps come between them."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from . import plan, result
+from .documents import VerifyDocument
+from .options import Options
+from .queues import Queues
+from .workspace import Workspace
+
+
+def order_surveys(workspace: Workspace, subjects: Sequence[str], peers: Sequence[str]) -> None:
+    workspace.put("run", "hosts", {"subjects": subjects, "peers": peers})
+    for host in {*subjects, *peers}:
+        workspace.put("job", host, {"list_ports": True})
+
+
+def order_tests(
+    workspace: Workspace, options: Options, all_switches: Sequence[str], batch: Collection[str], forks: int
+) -> dict[str, Any]:
+    """Gives the steps, and the nodes outside the batch that each host carries."""
+    hosts = workspace.get("run", "hosts")
+    subjects = hosts["subjects"]
+    port_lists = {host: workspace.get("ports", host) for host in dict.fromkeys(subjects + hosts["peers"])}
+    planned = plan.make_plan(port_lists, subjects, hosts["peers"], options)
+    jobs = plan.jobs_by_host(planned)
+    switches = plan.choose_switches(planned, all_switches, batch, len(subjects), options)
+    carried = plan.carriers([*switches, *jobs], batch, subjects)
+    most_carried = max(map(len, carried.values()), default=0)
+    common = {
+        "session": secrets.token_hex(8),
+        "limits": plan.limits_for(options, len(jobs) + len(switches), forks, most_carried),
+    }
+    for host, steps in jobs.items():
+        workspace.put("job", host, {**common, "steps": steps})
+    for switch in switches:
+        workspace.put("job", switch, {"moments": {"-1": "before", str(planned.steps - 1): "after"}})
+    workspace.put("run", "plan", {"tests": planned.tests, "gaps": planned.gaps, "switches": switches})
+    # Reading a large switch takes minutes, so no server may be waiting meanwhile.
+    return {"steps": list(range(-1 if switches else 0, planned.steps)), "carried": carried}
+
+
+def judge(workspace: Workspace, options: Options, fleet: Sequence[str]) -> VerifyDocument:
+    planned, place = workspace.get("run", "plan"), {host: number for number, host in enumerate(fleet)}
+    readings = {
+        name: (workspace.get("switch-before", name), workspace.get("switch-after", name))
+        for name in planned["switches"]
+    }
+    rows = result.make_rows(workspace, planned["tests"], Queues(readings), options) + planned["gaps"]
+    rows.sort(key=lambda row: (place[row["client"]], row["id"].rpartition(":")[0]))
+    switches = {name: result.switch_deltas(*both) for name, both in readings.items()}
+    return result.make_result(options.level, workspace.get("run", "hosts")["subjects"], rows, switches)
