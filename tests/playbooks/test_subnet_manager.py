@@ -82,6 +82,7 @@ def test_the_example_inventory_isolates_the_compute_nodes(fabric):
     done = fabric.playbook("subnet_manager", *inventories, **scenario.window(), ansible_become=False)
     assert done.returncode == 0, done.stdout
     assert fabric.tables() == ISOLATED_TABLES
+    assert f"To undo: ansible-playbook rdmaops.fabric.rollback -i {EXAMPLE} -i " in done.stdout
 
 
 def test_a_master_that_is_lost_after_its_write_is_named_and_the_standby_rolled_back(fabric):

@@ -172,3 +172,15 @@ def test_a_run_wide_variable_on_some_nodes_is_never_ignored(toy, node, name, val
     toy.own[node][name] = value
     played = toy.play("change_window")
     assert played.outcome == "refused" and f"{name} is" in played.ending.problem and not played.steps
+
+
+def test_subnet_managers_take_their_printed_digest_also_when_resumed(toy_directory):
+    fabric = ToyFabric(toy_directory, ("sm1", "sm2"))
+    digest = fabric.play("subnet_manager", check=True).text.partition("Plan digest: ")[2].split()[0]
+    fabric.faults = [Fault("kill", "apply", "sm2")]
+    assert fabric.play("subnet_manager", roce_plan_digest=digest).ending is None
+    played = fabric.play("subnet_manager", roce_plan_digest=digest)
+    assert (
+        played.states == {"sm1": "confirmed", "sm2": "confirmed"}
+        and "what is left" in played.gate("approval")["detail"]
+    )
