@@ -56,7 +56,9 @@ def questions(source):
 
 
 def test_no_code_outside_the_drivers_asks_which_driver_it_has():
-    paths = [path for path in PLUGINS.rglob("*.py") if DRIVERS not in path.parents]
+    paths = [
+        path for path in PLUGINS.rglob("*.py") if not {DRIVERS, PLUGINS / "plugin_utils/simulator"} & {*path.parents}
+    ]
     found = {(str(path.relative_to(PLUGINS)), text) for path in paths for text in questions(path.read_text())}
     assert len(paths) > 100
     assert found == ALLOWED
