@@ -1,4 +1,4 @@
-"""The default window on hosts as they come: three vendors' NICs, two leaves, and no capture that sees RoCE."""
+"""The default window on hosts as they come: three vendors' NICs, and no capture that sees RoCE."""
 
 import json
 
@@ -8,7 +8,7 @@ from lab.sim.fabric import Fabric
 
 def test_the_default_window_confirms_on_counters(tmp_path):
     unset = {"roce_proof": None}
-    fabric = Fabric.create(tmp_path, hosts=3, driver=["ice", "mlx5", "bnxt_en"], leaves=2, variables=unset)
+    fabric = Fabric.create(tmp_path, hosts=3, driver=["ice", "mlx5", "bnxt_en"], variables=unset)
     run = fabric.playbook("change_window", roce_batches="100%", **open_window("CHG0042"))
     assert run.returncode == 0, run.stdout
 

@@ -100,3 +100,18 @@ def test_a_canary_that_cannot_be_proved_stops_the_window_though_it_failed_before
     assert site.proofs["baseline"]["nodes"]["host1"] == "fail"
     assert played.outcome == "rolled_back" and "the canary host1 cannot be proved" in played.ending.problem
     assert not fabric.host("host2").writes()
+
+
+@pytest.mark.parametrize("profile", [{"priority": 5, "dscp": 40}, {"mode": "lossy"}])
+def test_other_profiles_are_proved_by_counters_too(tmp_path, profile):
+    site = TrafficController(Fabric.create(tmp_path, hosts=3, driver=["mlx5", "bnxt_en", "ice"]))
+    played = site.play("change_window", roce_profile=profile, roce_batches="100%")
+    assert played.outcome == "confirmed" and site.proofs["proof"]["evidence"] == "counters", played.text
+
+
+def test_a_wrong_tos_that_muddles_a_ready_switchs_queues_is_no_reason_to_stop(tmp_path):
+    fabric = Fabric.create(tmp_path, driver="ice")
+    assert not fabric.host("leaf1").run_module("nvue_roce_profile", {"allow_disruption": True})["failed"]
+    site = TrafficController(fabric)
+    assert site.play("change_window", roce_batches="100%").outcome == "confirmed"
+    assert {row["fault"] for row in site.proofs["baseline"]["rows"]} == {"unclear_counters", "cm_tos"}
