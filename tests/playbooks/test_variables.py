@@ -202,6 +202,8 @@ def test_a_stamped_directory_of_the_hosts_group_is_evaluated_once(tmp_path):
 
 
 def test_verify_and_the_drill_take_a_host_name_with_a_colon(fabric):
+    for host in fabric.hosts:
+        host.remove_tools("ib_write_bw")
     inventory = json.loads(fabric.inventory.read_text())
     hosts = inventory["all"]["children"]["roce_hosts"]["hosts"]
     hosts["dc1:gpu02"] = hosts.pop("host2")

@@ -77,6 +77,8 @@ def test_a_listing_is_not_refused(fabric):
 
 
 def test_a_tagged_import_runs_whole_with_its_included_tasks(fabric):
+    for host in fabric.hosts:
+        host.remove_tools("ib_write_bw")
     site = wrapper(fabric, ("verify", {"tags": ["roce"]}), ("audit", {"tags": ["audit"]}))
     run = fabric.playbook(site, "--tags", "roce", "--skip-tags", "audit,untagged", roce_proof="traffic")
     proof = json.loads(next(fabric.directory.glob("evidence/**/verify.json")).read_text())
