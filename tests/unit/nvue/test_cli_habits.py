@@ -58,6 +58,36 @@ def test_a_timed_write_overwrites_no_hand_edit(build, abandons):
     assert (result["outcome"], rig.live(), len(rig.switch.hand_edited())) == ("restored", {}, 1)
 
 
+def test_a_timed_write_brings_its_own_input(build, monkeypatch):
+    """Without any, nv would inherit the terminal of Ansible's connection and wait at a prompt."""
+    rig, inputs = build(), []
+    run = rig.system.run
+
+    def recording(argv, stdin="", timeout=60):
+        inputs.extend([stdin] if "--confirm" in argv else [])
+        return run(argv, stdin, timeout)
+
+    monkeypatch.setattr(rig.system, "run", recording)
+    rig.qos(roce={}, **TIMED)
+    assert inputs == ["n\n"]
+
+
+def test_our_edits_beside_someone_elses_are_left_and_named(build, monkeypatch):
+    rig = build()
+    run = rig.system.run
+
+    def typing_along(argv, *args, **options):
+        if "patch" in argv:
+            rig.switch.edit_as("cumulus", ZONE)
+        return run(argv, *args, **options)
+
+    monkeypatch.setattr(rig.system, "run", typing_along)
+    result = rig.qos(roce={}, change_id="CHG1", fails=True)
+    assert (result["outcome"], rig.switch.config("pending")) == ("not restored", {**LOSSLESS, **ZONE})
+    assert "beside those of someone else" in result["msg"]
+    assert "still pending" in rig.rollback(force=True)["warnings"][0]
+
+
 def test_a_superseded_revision_has_ended(make, monkeypatch):
     rig = make(marks_previous=True)
     append = rig.system.append_file

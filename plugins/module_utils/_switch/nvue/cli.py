@@ -31,9 +31,9 @@ class Cli(Transport):
     def _has(self, minor: int) -> bool:
         return self.release is not None and self.release.minor >= minor
 
-    def _run(self, *words: str, timeout: int | None = None) -> Completed:
+    def _run(self, *words: str, timeout: int | None = None, stdin: str = "") -> Completed:
         try:
-            done = self._system.run(["nv", *words], timeout=timeout or self._timeout)
+            done = self._system.run(["nv", *words], stdin=stdin, timeout=timeout or self._timeout)
         except Unsupported:
             raise Unsupported(
                 "the command nv is not installed; run this on a Cumulus Linux 5 switch, or use transport: rest"
@@ -122,10 +122,11 @@ class Cli(Transport):
         return self.shared_edits()
 
     def apply(self, revision_id: str, message: str, confirm: int | None, accept_warnings: bool) -> Revision:
-        # --assume-no answers every prompt, perhaps the confirmation too. Without it a prompt finds no input, so no yes.
+        # --assume-no answers every prompt, perhaps the confirmation too, so a timed apply gets its no as input.
         assumed = ["--assume-yes"] if accept_warnings else [] if confirm else ["--assume-no"]
         words = ["config", "apply", *assumed, "-m", message]
-        done = self._run(*words, *(("--confirm", f"{confirm}s") if confirm else ()), timeout=self._apply_timeout)
+        timer = ["--confirm", f"{confirm}s"] if confirm else []
+        done = self._run(*words, *timer, timeout=self._apply_timeout, stdin="" if assumed else "n\n")
         return self._outcome(revision_id, done, CONFIRM if confirm else "applied")
 
     def answer(self, revision_id: str, answer: str) -> Revision:

@@ -34,7 +34,7 @@ def apply(device: Device, user: str, arguments: Arguments, stdin: str, dry_run: 
     while revision["state"] in QUESTIONS:
         shown += f"{_issues(device, revision_id)}{QUESTIONS[revision['state']]}\n"
         assumed = [word for word in ("no", "yes") if f"--assume-{word}" in options]
-        if not assumed and not typed and device.quirks["cli_abandons_prompts"]:
+        if not assumed and device.quirks["cli_abandons_prompts"]:
             return 1, shown, "Error: EOF when reading a line\n"
         word = assumed[0] if assumed else "yes" if typed and typed.pop(0) in ("y", "yes") else "no"
         applying.answer(device, revision_id, f"{revision['state']}_{word}")
