@@ -9,7 +9,7 @@ dependencies:
     package_system: python3.12
     python_path: /usr/bin/python3.12
   ansible_core:
-    package_pip: ansible-core>=2.16
+    package_pip: ansible-core~=2.19.0  # the series that the tests run on
   ansible_runner:
     package_pip: ansible-runner
   system:

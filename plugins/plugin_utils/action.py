@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+import os
 import re
-from collections.abc import Iterable, Mapping
+import textwrap
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, TypedDict
@@ -26,6 +28,8 @@ from .variables import TABLE, Scope, Variables, describe_variable
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _JSON_CALLBACKS = ("json", "jsonl")
+# AWX shows 1,024 characters of an event.
+_EVENT_CHARACTERS = 1000
 _RECORDED = "__roce_recorded"
 # The window sets these anew for each proof, so they are not taken from its record.
 PER_PROOF = ("roce_verify_dir", "roce_verify_peers", "roce_verify_hosts", "roce_verify_switch_counters")
@@ -59,8 +63,26 @@ def say(lines: Iterable[str]) -> None:
         return
     if str(constants.DEFAULT_STDOUT_CALLBACK).rpartition(".")[2] in _JSON_CALLBACKS:
         _held_lines.extend(text.split("\n"))
+    elif os.getenv("AWX_ISOLATED_DATA_DIR"):
+        # Set by ansible-runner, which makes one event of each call.
+        for event in _events(text):
+            Display().display(event)
     else:
         Display().display(text)
+
+
+def _events(text: str) -> Iterator[str]:
+    """As few as will do, since AWX's live view drops events that come too fast."""
+    lines: list[str] = []
+    size = 0
+    for line in text.split("\n"):
+        for piece in textwrap.wrap(line, _EVENT_CHARACTERS, break_on_hyphens=False) or [""]:
+            if size + len(piece) > _EVENT_CHARACTERS:
+                yield "\n".join(lines)
+                lines, size = [], 0
+            lines.append(piece)
+            size += len(piece) + len("\r\n")
+    yield "\n".join(lines)
 
 
 class FabricAction(ActionBase):  # type: ignore[misc]

@@ -16,6 +16,7 @@ from .variable_types import FLAG, LOCAL_PATH, MODULE_PATH, NODE_NAMES, ROLE_FLAG
 
 AUTO, WIRE, COUNTERS, TRAFFIC, READBACK = "auto", "wire", "counters", "traffic", "readback"
 GID_V1 = "gid_v1"
+UNFINISHED = "unfinished"
 HOOK_EVENTS = (
     *("before_window", "before_switches", "before_batch", "after_batch"),
     *("before_confirm", "on_confirm", "on_rollback", "always"),
@@ -134,6 +135,11 @@ _WINDOW = (
              "The least [evidence](verify.md) that confirms a change or passes a proof. "
              "`auto` is `wire` where both ends can capture, and else `counters`.", AUTO, _VERIFY),
     Variable("roce_take_over", FLAG, RUN, "Continue a change whose earlier run may still be alive.", False),
+    Variable("roce_rollback_scope", types.choice("all", UNFINISHED), RUN,
+             "With `unfinished`, `rollback` undoes only what is open or what its own [AWX workflow](awx.md#recover) "
+             "wrote.", "all"),
+    Variable("roce_storage_mark", types.CHANGE_ID, RUN,
+             "Handed on by an AWX pre-flight: the file that it left on the [durable storage](awx.md#storage)."),
 )
 
 _CONSENTS = (
@@ -290,6 +296,7 @@ FOREIGN = {
     for variable in (
         Variable("ansible_host", TEXT, NODE, "The node's address."),
         Variable("awx_job_id", TEXT, RUN, "Set by AWX."),
+        Variable("awx_workflow_job_id", TEXT, RUN, "Set by AWX in a workflow's jobs."),
         Variable("tower_job_id", TEXT, RUN, "Set by older releases of AWX."),
     )
 }

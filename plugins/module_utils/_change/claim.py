@@ -11,7 +11,7 @@ from .journal import Journal
 _NOTE = "claim"
 
 
-class Claim(TypedDict):
+class _Claim(TypedDict):
     # Unique to one run of a playbook.
     run: str
     # The earlier runs of the same change that this one continues.
@@ -25,6 +25,11 @@ class Claim(TypedDict):
     process: str
 
 
+class Claim(_Claim, total=False):
+    # The id of the AWX workflow job that the run is part of.
+    workflow: str
+
+
 def parse_claim(value: object) -> Claim | None:
     if value is None:
         return None
@@ -35,7 +40,7 @@ def parse_claim(value: object) -> Claim | None:
     def names(key: str) -> list[str]:
         return [str(name) for name in to_list(given.get(key))]
 
-    return Claim(
+    claim = Claim(
         run=str(given["run"]),
         replaces=names("replaces"),
         members=names("members"),
@@ -43,6 +48,9 @@ def parse_claim(value: object) -> Claim | None:
         controller=str(given.get("controller") or "another controller"),
         process=str(given.get("process") or ""),
     )
+    if given.get("workflow"):
+        claim["workflow"] = str(given["workflow"])
+    return claim
 
 
 def claim_of(journal: Journal | None) -> Claim | None:

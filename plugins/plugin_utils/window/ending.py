@@ -10,7 +10,7 @@ from typing import Any
 from ...module_utils._change.journal import CONFIRMED, ROLLBACK_INCOMPLETE, ROLLED_BACK, timestamp
 from ...module_utils._errors import FabricError
 from ...module_utils._values import some
-from ..documents import WINDOW_FORMAT, NodeState, Plan, ProofSummary, RunRecord
+from ..documents import WINDOW_FORMAT, Gate, NodeState, Plan, ProofSummary, RunRecord
 from ..evidence import read_json_if_present, write_json
 from ..inventory import SUBNET_MANAGER
 from ..report.terminal import summary
@@ -18,8 +18,10 @@ from ..report.write import write_reports
 from ..variable_table import READBACK
 from . import hooks, proof, status
 from .audits import AFTER, AUDIT_BEFORE, CURRENT, SETTLED, audit_with_waivers, latest_nodes
+from .awx import outlives_job
+from .clock import read_clock
 from .directory import release_directory
-from .gates import failures, outlives_job
+from .gates import failures, opens_later
 from .machine import explain
 from .orders import Step
 from .run import Inquiry, Rollback, Run, Window
@@ -188,11 +190,18 @@ def _closing_lines(run: Run, verdict: Verdict, record: RunRecord, now: float) ->
     return [*lines, verdict.headline]
 
 
+def _barring_gates(run: Window) -> list[Gate]:
+    """Those that would refuse a real run even after waiting for its window."""
+    early = opens_later(read_clock(run.variables), run.started_at)
+    return [item for item in run.gates if item["passed"] is False and not (early and item["gate"] == "window")]
+
+
 def _window_lines(run: Window, verdict: Verdict) -> list[str]:
     lines = []
     if verdict.outcome == PLANNED and failures(run.gates):
-        barring = some(item["gate"] for item in run.gates if item["passed"] is False)
-        lines.append(f"A real run would be refused by these gates: {barring}")
+        barring = [item["gate"] for item in _barring_gates(run)]
+        lines += [f"A real run would be refused by these gates: {some(barring)}"] if barring else []
+        lines += ["A real run must wait until the window opens."] if len(barring) < len(failures(run.gates)) else []
     if run.known_faults and verdict.reasons:
         lines += ["Faults that were there before:", *(f"  {text}" for text in _first(run.known_faults))]
     if verdict.outcome in (CONFIRMED, UNCHANGED) and run.statement:
@@ -201,6 +210,8 @@ def _window_lines(run: Window, verdict: Verdict) -> list[str]:
         command, omitted = _undo_command(run, verdict.nodes)
         lines.append(f"To undo: {command}")
         lines += [f"  Add what is not shown here: {some(omitted, 20)}"] if omitted else []
+        if run.invocation.from_job:
+            lines.append("  In AWX, launch the rollback's template with that limit, if any, and those variables.")
     return lines
 
 
@@ -214,5 +225,7 @@ def _artifacts(run: Run, record: RunRecord) -> dict[str, Any]:
     }
     data: dict[str, Any] = {f"roce_{run.purpose}_result": result}
     if record["outcome"] == PLANNED and isinstance(run, Window):
+        result["refusals"] = failures(_barring_gates(run))
         data["roce_plan_digest"] = run.digest
+        data.update({"roce_storage_mark": run.storage_mark} if run.storage_mark else {})
     return data

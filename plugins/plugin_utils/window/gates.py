@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Callable, Literal
@@ -13,6 +12,7 @@ from ..documents import Gate
 from ..evidence import local_path, node_file
 from ..inventory import GROUPS, SWITCH, in_production, uses_rest
 from ..variables import Variables
+from .awx import leave_marks, missing_marks, outlives_job, under_awx
 from .clock import Clock, read_clock
 
 _SHOWN = {"passed": "passed", "failed": "FAILED", "unknown": "UNKNOWN"}
@@ -43,12 +43,17 @@ def entry_gates(
         production_gate({node: variables_of(node) for node in nodes if node in production}, not never_production),
     ]
     if under_awx(variables):
-        switches = {node: variables_of(node) for node in set(groups.get(GROUPS[SWITCH], ())).intersection(nodes)}
-        on_controller = {
-            node: switches[node]["roce_journal_dir"] for node in sorted(switches) if uses_rest(switches[node])
-        }
+        on_controller = controller_journals(nodes, variables_of, groups)
         checked += [journal_gate(on_controller)] if on_controller else []
     return checked
+
+
+def controller_journals(
+    nodes: Iterable[str], variables_of: Callable[[str], Variables], groups: Mapping[str, Sequence[str]]
+) -> dict[str, object]:
+    """By switch whose journal is kept on the controller, its directory."""
+    switches = {node: variables_of(node) for node in sorted(set(groups.get(GROUPS[SWITCH], ())).intersection(nodes))}
+    return {node: its["roce_journal_dir"] for node, its in switches.items() if uses_rest(its)}
 
 
 def window_gate(clock: Clock, now: float) -> Gate:
@@ -88,18 +93,6 @@ def preflight_gate(directory: Path, nodes: Iterable[str]) -> Gate:
     return gate("preflight", problem if missing else None, f"saved in {directory}")
 
 
-def under_awx(variables: Variables) -> bool:
-    return bool(variables["awx_job_id"] or variables["tower_job_id"] or os.getenv("AWX_PRIVATE_DATA_DIR"))
-
-
-def outlives_job(directory: object) -> bool:
-    """False for the places that are known to vanish with an AWX job. A mount's durability cannot be seen from here."""
-    if directory is None or not os.path.isabs(str(directory)):
-        return False
-    discarded = ("/runner", os.getenv("AWX_PRIVATE_DATA_DIR") or "/runner", os.getcwd())
-    return not any(local_path(directory).is_relative_to(place) for place in discarded if place != "/")
-
-
 def journal_gate(journal_dirs: Mapping[str, object]) -> Gate:
     """For the switches whose journal is kept on the controller."""
     lost = [node for node, directory in journal_dirs.items() if not outlives_job(directory)]
@@ -108,6 +101,27 @@ def journal_gate(journal_dirs: Mapping[str, object]) -> Gate:
         "set roce_journal_dir to an absolute path on durable storage"
     )
     return gate("durable_journal", problem if lost else None, "roce_journal_dir is outside the job's directory")
+
+
+def storage_gates(places: Iterable[object], mark: str | None, check_mode: bool) -> list[Gate]:
+    """A rehearsal leaves the mark in each place that is meant to last, and the real run looks for it."""
+    name, directories = "durable_storage", sorted({local_path(place) for place in places if outlives_job(place)})
+    if not directories:
+        return []
+    listed = some(map(str, directories))
+    if not mark:
+        return [unknown_gate(name, f"only a pre-flight in the same workflow can show that {listed} lasts", False)]
+    problems = (leave_marks if check_mode else missing_marks)(directories, mark)
+    if problems:
+        way_out = "mount shared storage there in every job, as PATH:PATH:rw or as a volume of the pod"
+        return [gate(name, f"{some(problems, 3)}; {way_out}", "")]
+    if check_mode:
+        return [unknown_gate(name, f"the change job will look for the file that is now in {listed}", False)]
+    return [gate(name, None, f"the pre-flight's file is in {listed}")]
+
+
+def opens_later(clock: Clock, now: float) -> bool:
+    return clock.start is not None and clock.end is not None and now < clock.start
 
 
 def failures(gates: Iterable[Gate]) -> list[str]:

@@ -67,11 +67,15 @@ def step_lines(steps: Iterable[PlanStep]) -> list[str]:
     ]
 
 
-def grouped_lines(lines_by_node: Mapping[str, list[str]], most_groups: int = 6, most_lines: int = 40) -> list[str]:
-    """Nodes with the same lines are listed together."""
+def grouped_lines(
+    lines_by_node: Mapping[str, list[str]], most_groups: int = 6, most_lines: int = 40, whole: bool = False
+) -> list[str]:
+    """Nodes with the same lines are listed together. `whole` lifts the limits."""
     groups: dict[tuple[str, ...], list[str]] = {}
     for name, lines in lines_by_node.items():
         groups.setdefault(tuple(lines), []).append(name)
+    if whole:
+        return [line for shared, names in groups.items() for line in (f"  {fold(names)}:", *shared)]
     printed = []
     for shared, names in list(groups.items())[:most_groups]:
         printed += [f"  {some(names)}:", *shared[:most_lines]]
@@ -80,13 +84,15 @@ def grouped_lines(lines_by_node: Mapping[str, list[str]], most_groups: int = 6, 
     return printed + ([f"  and {some(rest)}"] if rest else [])
 
 
-def plan_lines(plan: Plan, node_count: int, lines_by_node: Mapping[str, list[str]]) -> list[str]:
+def plan_lines(plan: Plan, node_count: int, lines_by_node: Mapping[str, list[str]], whole: bool = False) -> list[str]:
+    """`whole` is for a reader who has no plan.json at hand, such as an approver in AWX."""
     writes = plan["nodes"]
     total = sum(map(len, writes.values()))
     lines = [f"Plan for {plan['change_id']}: {total} writes on {len(writes)} of {node_count} nodes"]
-    lines += grouped_lines(lines_by_node)
+    lines += grouped_lines(lines_by_node, whole=whole)
     marked = (step for steps in writes.values() for step in steps if step["irreversible"])
-    lines += [f"Irreversible: {reason}" for reason in list(dict.fromkeys(step["reason"] for step in marked))[:3]]
+    losses = list(dict.fromkeys(step["reason"] for step in marked))
+    lines += [f"Irreversible: {reason}" for reason in (losses if whole else losses[:3])]
     if plan["not_applied"]:
         lines.append("Not applied, and not needed by the profile:")
         lines += grouped_lines(
@@ -95,9 +101,11 @@ def plan_lines(plan: Plan, node_count: int, lines_by_node: Mapping[str, list[str
                 for name, items in plan["not_applied"].items()
             },
             most_lines=6,
+            whole=whole,
         )
     if plan["batches"]:
-        lines.append(f"Batches: {' | '.join(some(batch, 3) for batch in plan['batches'][:12])}")
+        batches = map(fold, plan["batches"]) if whole else (some(batch, 3) for batch in plan["batches"][:12])
+        lines.append(f"Batches: {' | '.join(batches)}")
     return [*lines, f"Plan digest: {plan['digest']}"]
 
 

@@ -91,6 +91,6 @@ def publish(
     if run.directory:
         write_json(run.path("plan.json"), plan, compact=len(writes) > _MOST_NODES_INDENTED)
     run.gates += checked
-    site.say([*plan_lines(plan, len(run.members), lines_by_node), *gates.gate_lines(checked)])
+    site.say([*plan_lines(plan, len(run.members), lines_by_node, run.under_awx), *gates.gate_lines(checked)])
     if not run.check_mode:
         run.halts += gates.failures(checked)

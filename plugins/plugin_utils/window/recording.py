@@ -25,7 +25,10 @@ _CHANGING = (*_ANY_NODE, *_HOOKS, *_names(Scope.NODE, "fabric", "consents"))
 WINDOW_RUN = (*_names(Scope.RUN, "window", "consents", "hooks"), "roce_audit_waivers")
 ETHERNET_RUN = tuple(name for name in _names(Scope.RUN, "verify") if name.startswith("roce_verify_"))
 INFINIBAND_RUN = _names(Scope.RUN, "infiniband")
-ROLLBACK_RUN = ("roce_change_id", "roce_exclude", "roce_batches", "roce_resume_after", "roce_take_over")
+ROLLBACK_RUN = (
+    *("roce_change_id", "roce_exclude", "roce_batches"),
+    *("roce_resume_after", "roce_take_over", "roce_rollback_scope"),
+)
 STATUS_RUN = ("roce_change_id", "roce_exclude")
 
 WINDOW_NODE = {

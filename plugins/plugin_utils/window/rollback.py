@@ -10,6 +10,7 @@ from .batches import draining_of, host_batches
 from .listing import grouped_lines
 from .orders import Order, Step
 from .plan_gates import lacking_consent
+from .recovery import nodes_to_spare
 from .resuming import claims_on, in_state
 from .run import Rollback
 from .site import Site
@@ -37,12 +38,16 @@ def may_leave_out(run: Rollback, node: str, expected: set[str]) -> bool:
 
 def sort_nodes(run: Rollback, site: Site) -> None:
     """Into those that hold the change, those that have no part in it, and those of which nothing is known."""
-    run.claimed = [node for node, member in run.members.items() if member.found.get("state")]
+    run.spared = nodes_to_spare(run) if run.recovering else []
+    spared = set(run.spared)
+    run.claimed = [node for node, member in run.members.items() if member.found.get("state") and node not in spared]
     members = dict.fromkeys(node for claim in claims_on(run, run.claimed) for node in claim["members"])
     run.left_out = [node for node in members if node not in run.members]
     groups = {group for node in run.claimed for group in _groups_of_change(run, node)}
     expected = {*members, *(node for group in groups for node in site.groups.get(group, ()))}
     for node, member in list(run.members.items()):
+        if node in spared:
+            continue
         if member.found.get("held_by"):
             run.refuse(node, member.found["msg"])
         elif member.found.get("state"):
@@ -69,9 +74,11 @@ def plan(run: Rollback, site: Site) -> None:
     found = {node: run.members[node].found for node in run.claimed}
     steps = {node: its["plan"] for node, its in found.items() if its.get("plan")}
     confirmed = {node: its for node, its in steps.items() if found[node]["was_confirmed"]}
-    lacking = lacking_consent(confirmed, variables_of, undoing=True)
+    # As in a window's own rollback: a change that is still open somewhere was never accepted.
+    unaccepted = run.recovering and in_state(run, OPEN)
+    lacking = [] if unaccepted else lacking_consent(confirmed, variables_of, undoing=True)
     heading = f"Rollback of {run.change_id}: {sum(map(len, steps.values()))} writes on {len(steps)} nodes"
-    site.say([heading, *grouped_lines({node: found[node]["lines"] for node in steps})])
+    site.say([heading, *grouped_lines({node: found[node]["lines"] for node in steps}, whole=run.under_awx)])
     if run.check_mode:
         site.say(f"A real run would be refused: {text}" for text in lacking)
         return

@@ -40,6 +40,8 @@ def judge_opening(run: Window, site: Site) -> None:
         expiries = (outcomes[node].get("expires") for node in run.of_kind(SWITCH, run.resumed))
         run.deadline = min([run.deadline, *(expiry - run.switch_grace for expiry in expiries if expiry)])
         site.say([f"Unless it is confirmed, this change undoes itself at {timestamp(run.deadline)}."])
+        if run.variables["awx_workflow_job_id"]:
+            site.say(["To stop it, cancel this job. Cancelling the whole workflow skips the job that recovers."])
 
 
 def check_time(run: Window, site: Site) -> None:

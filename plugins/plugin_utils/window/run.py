@@ -12,7 +12,7 @@ from ...module_utils._change.claim import Claim
 from ..documents import Gate
 from ..infiniband.intent import Intent
 from ..inventory import HOST
-from ..variable_table import READBACK
+from ..variable_table import READBACK, UNFINISHED
 from ..variables import Variables
 from . import recording
 from .orders import Briefing, Order, Step, StepOutcome
@@ -47,6 +47,8 @@ class Invocation:
     variables: dict[str, Any] = field(default_factory=dict)
     # Options that are not repeated, in words.
     withheld: list[str] = field(default_factory=list)
+    # True in an AWX job, whose files no later command can use.
+    from_job: bool = False
 
 
 @dataclass
@@ -184,6 +186,8 @@ class Window(Run):
     claim: Claim
     gates: list[Gate] = field(default_factory=list)
     budget: int = 0
+    # The name of the file that a rehearsal under AWX left on the durable storage.
+    storage_mark: str = ""
 
     # The nodes on which an earlier run began the change, and those of them on which it confirmed it.
     resumed: list[str] = field(default_factory=list)
@@ -258,8 +262,14 @@ class Rollback(Run):
     undo_batches: list[list[str]] = field(default_factory=list)
     # Nodes that are left alone because hosts could not be drained.
     held_back: list[str] = field(default_factory=list)
+    # Nodes that are left alone because roce_rollback_scope does not cover what they hold.
+    spared: list[str] = field(default_factory=list)
     # Nodes that are in the change and outside this run.
     left_out: list[str] = field(default_factory=list)
+
+    @property
+    def recovering(self) -> bool:
+        return bool(self.variables["roce_rollback_scope"] == UNFINISHED)
 
 
 @dataclass(kw_only=True)

@@ -20,7 +20,7 @@ from ..evidence import change_dir, change_id_of
 from ..inventory import GROUPS, HOST, SUBNET_MANAGER, SWITCH, excluded_nodes
 from ..variables import Variables
 from ..verify.options import read_options
-from . import gates, recording
+from . import awx, gates, recording
 from .batches import count_of
 from .clock import read_clock
 from .directory import take_directory
@@ -116,7 +116,7 @@ def _refusing(run: Run) -> Iterator[None]:
 
 def _record(run: Run, request: Request, site: Site, names: Sequence[str]) -> None:
     """Each on its own, so that all bad values are named at once and the hooks still know the good ones."""
-    for name in dict.fromkeys(("roce_hooks", "awx_job_id", "tower_job_id", *names)):
+    for name in dict.fromkeys(("roce_hooks", "awx_job_id", "awx_workflow_job_id", "tower_job_id", *names)):
         with _refusing(run):
             run.values.update(request.variables.record([name]))
     for event, path in run.variables["roce_hooks"].items():
@@ -127,7 +127,7 @@ def _record(run: Run, request: Request, site: Site, names: Sequence[str]) -> Non
             if isinstance(run, Rollback):
                 run.hooks[event] = path
             (run.problems if isinstance(run, Rollback) else run.halts).append(f"roce_hooks.{event}: {error}")
-    run.under_awx = gates.under_awx(run.variables)
+    run.under_awx = awx.under_awx(run.variables)
     with _refusing(run):
         _exclude(run, site)
     if run.halts:
@@ -165,9 +165,28 @@ def _given_gates(given: Any) -> list[Gate] | None:
     ]
 
 
+def _sign_claim(run: Window) -> None:
+    if run.variables["awx_job_id"]:
+        run.claim["controller"] = f"AWX job {run.variables['awx_job_id']}"
+    if run.variables["awx_workflow_job_id"]:
+        run.claim["workflow"] = run.variables["awx_workflow_job_id"]
+
+
+def _storage_gates(run: Window, site: Site) -> list[Gate]:
+    if not (run.under_awx and run.directory):
+        return []
+    mark = run.variables["roce_storage_mark"]
+    if run.check_mode:
+        mark = run.storage_mark = mark or f"mark-{os.urandom(8).hex()}"
+    journals = gates.controller_journals(run.members, lambda node: run.variables_of(node, site), site.groups)
+    return gates.storage_gates([run.variables["roce_evidence_dir"], *journals.values()], mark, run.check_mode)
+
+
 def _prepare_window(run: Window, site: Site, checked: list[Gate]) -> None:
     run.budget = count_of(run.variables["roce_failure_budget"], len(run.of_kind(HOST)))
     run.switch_grace = read_clock(run.variables).switch_grace
+    _sign_claim(run)
+    checked = [*checked, *_storage_gates(run, site)]
     run.gates = checked
     site.say(gates.gate_lines(checked))
     if not run.check_mode:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 import shlex
 from collections.abc import Sequence
@@ -10,10 +11,11 @@ from typing import Any
 
 from ..variable_table import FOREIGN, TABLE
 from . import recording
+from .awx import outlives_job
 from .run import Run
 
 # The change's id and the consent are always stated, and a rollback that forces or takes over must be asked for.
-_STATED = {"roce_change_id", "roce_allow_disruption", "roce_rollback_force", "roce_take_over"}
+_STATED = {"roce_change_id", "roce_allow_disruption", "roce_rollback_force", "roce_take_over", "roce_rollback_scope"}
 _NEEDED = {
     *("roce_hooks", "roce_evidence_dir", "roce_audit_waivers"),
     *recording.ROLLBACK_RUN,
@@ -34,7 +36,12 @@ def undo_command(run: Run, change_id: str, without: Sequence[str] = ()) -> tuple
     for name, written in invocation.variables.items():
         if name in _NEEDED:
             value = run.hooks or written if name == "roce_hooks" else run.values.get(name, written)
-            if value is not None and name not in run.values and _is_template(value):
+            if invocation.from_job and name == "roce_hooks" and isinstance(value, dict):
+                value = {event: str(path).removeprefix(f"{os.getcwd()}/") for event, path in value.items()}
+            vanishes = (
+                invocation.from_job and isinstance(value, str) and os.path.isabs(value) and not outlives_job(value)
+            )
+            if vanishes or (value is not None and name not in run.values and _is_template(value)):
                 omitted.append(name)
             elif value not in (None, "", [], {}):
                 stated[name] = value

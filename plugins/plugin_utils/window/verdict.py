@@ -15,6 +15,7 @@ from .undoing import is_back, to_undo
 PLANNED, UNCHANGED, REFUSED = "planned", "unchanged", "refused"
 UNREACHABLE, UNKNOWN = "unreachable", "unknown"
 _UNSETTLED = (UNREACHABLE, UNKNOWN, ROLLBACK_INCOMPLETE)
+_NOTHING_TO_UNDO = "is open on none of these nodes, and this run has nothing to undo"
 _HEADLINES = {
     PLANNED: "was only rehearsed (--check); no node was changed",
     UNCHANGED: "changed nothing: every node already has what the inventory states",
@@ -93,7 +94,8 @@ def _verdict(run: Run, outcome: str, nodes: dict[str, NodeState], reasons: list[
     subject = f"change {run.change_id}" if run.change_id else "the change"
     if isinstance(run, Rollback) and outcome in (PLANNED, REFUSED):
         subject = f"the rollback of {subject}"
-    headline = f"{subject[0].upper()}{subject[1:]} {_HEADLINES[outcome]}{remark}"
+    words = _NOTHING_TO_UNDO if isinstance(run, Rollback) and outcome == UNCHANGED else _HEADLINES[outcome]
+    headline = f"{subject[0].upper()}{subject[1:]} {words}{remark}"
     reasons = list(dict.fromkeys([*reasons, *unsettled.values(), *run.problems]))
     return Verdict(outcome, headline, nodes, reasons, {**run.faults(), **unsettled})
 
@@ -140,10 +142,12 @@ def judge_window(run: Window, now: float) -> Verdict:
 
 
 def judge_rollback(run: Rollback, now: float) -> Verdict:
-    nodes = {}
+    nodes, spared = {}, set(run.spared)
     for node, member in run.members.items():
         found = member.found.get("state")
-        if Step.ROLLBACK in member.outcomes:
+        if node in spared:
+            nodes[node] = _spared(run, node)
+        elif Step.ROLLBACK in member.outcomes:
             nodes[node] = _after_undoing(run, node, now) if node in run.written else _after_closing(run, node, now)
         elif found and node in run.held_back:
             nodes[node] = _state(run, node, found, "left alone, since hosts could not be drained")
@@ -155,17 +159,31 @@ def judge_rollback(run: Rollback, now: float) -> Verdict:
     if run.check_mode and not run.halts:
         outcome = PLANNED
         reasons += [why for node in run.claimed if (why := run.members[node].failure(Step.SURVEY))]
+    elif spared == nodes.keys() and not run.halts:
+        outcome = UNCHANGED
     elif not (run.undo_batches and run.claimed):
         outcome = REFUSED
-    elif all(its["state"] == ROLLED_BACK for its in nodes.values()):
+        silent = [node for node, its in nodes.items() if its["state"] == UNKNOWN]
+        remark = f", and nothing is known of {some(silent)}" if spared and silent else ""
+    elif all(its["state"] == ROLLED_BACK for node, its in nodes.items() if node not in spared):
         outcome = ROLLED_BACK
         if run.left_out:
             remark = f" on {some(nodes)} only: this run left out {some(run.left_out)}"
     else:
         outcome = ROLLBACK_INCOMPLETE
+    staying = [node for node in run.spared if nodes[node]["state"] == CONFIRMED]
+    remark += f"; what another run confirmed stays on {some(staying)}" if staying else ""
     if not any(member.outcomes for member in run.members.values()):
         nodes = {node: _state(run, node, UNCHANGED) for node in nodes}
     return _verdict(run, outcome, nodes, reasons, remark)
+
+
+def _spared(run: Rollback, node: str) -> NodeState:
+    found = run.members[node].found
+    if found.get("held_by"):
+        return _state(run, node, UNCHANGED, f"left alone, under the later change {found['held_by']}")
+    state = found.get("state")
+    return _state(run, node, state or UNCHANGED, f"{node} is {state}, as another run left it" if state else "")
 
 
 def _after_closing(run: Rollback, node: str, now: float) -> NodeState:
