@@ -19,6 +19,7 @@ from ..plugin_utils.window.run import Run
 # By purpose, the kinds of node that take part. A node that is of several has the first.
 _KINDS = {
     "change_window": (HOST, SWITCH),
+    "qualify": (HOST, SWITCH),
     "subnet_manager": (SUBNET_MANAGER,),
     "rollback": tuple(GROUPS),
     "status": tuple(GROUPS),
@@ -64,7 +65,11 @@ class ActionModule(FabricAction):
             managers = self.members(GROUPS[SUBNET_MANAGER]) if gated else request.variables["opensm_managers"]
             everyone = [*managers, *map(str, self.task_vars["ansible_play_hosts_all"])]
             return start.begin_subnet_manager(request, self._site, everyone, gated)
-        begin = {"change_window": start.begin_change_window, "rollback": start.begin_rollback}
+        begin = {
+            "change_window": start.begin_change_window,
+            "rollback": start.begin_rollback,
+            "qualify": start.begin_qualify,
+        }
         return begin.get(purpose, start.begin_status)(request, self._site)
 
     def _kinds(self, purpose: str) -> dict[str, str]:

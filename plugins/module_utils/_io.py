@@ -185,6 +185,15 @@ class System:
             raise FabricError(f"`{' '.join(argv)}` failed: {done.complaint}")
         return done.stdout
 
+    def request(
+        self, method: str, target: str, body: object, send: Callable[[], tuple[int, bytes]]
+    ) -> tuple[int, bytes]:
+        """An HTTP exchange. `send` holds the address and the login, so that a recording sees neither."""
+        return send()
+
+    def random_name(self) -> str:
+        return os.urandom(4).hex()
+
     def hostname(self) -> str:
         return socket.gethostname()
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import posixpath
 
 from .._change.journal import OPEN, Journal
@@ -50,7 +49,7 @@ class SystemdGuard(Guard):
             raise Unsupported("confirm_timeout needs systemd, and this node has no systemd-run")
         # An earlier timer of this change is left running until the change closes: `recover` goes by the journal's
         # deadline, so it does no harm, and there is no moment without a timer.
-        unit = f"rdmaops-expire-{os.urandom(4).hex()}"
+        unit = f"rdmaops-expire-{system.random_name()}"
         journal.note("timers", [*journal.notes.get("timers", []), unit])
         install_command(system)
         if not system.exists(_UNIT_LINK):

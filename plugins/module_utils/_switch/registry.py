@@ -21,6 +21,7 @@ class SwitchSystem:
     change_info_module: str
     rollback_module: str
     facts_module: str
+    qualify_module: str
     # The snapshot's name under ansible_facts.
     fact: str
     # What the facts module needs to read all that the audit and the proof use, and no more.
@@ -44,6 +45,7 @@ SYSTEMS: dict[str, SwitchSystem] = {
         change_info_module="nvue_change_info",
         rollback_module="nvue_rollback",
         facts_module="nvue_qos_facts",
+        qualify_module="nvue_qualify",
         fact="nvue_qos_snapshot",
         # Each port's RoCE status would cost more requests, and no rule reads it.
         facts_options={"gather_subset": ["counters"]},

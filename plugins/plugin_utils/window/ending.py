@@ -16,7 +16,7 @@ from ..inventory import SUBNET_MANAGER
 from ..report.terminal import summary
 from ..report.write import write_reports
 from ..variable_table import READBACK
-from . import hooks, proof, status
+from . import hooks, proof, qualified, status
 from .audits import AFTER, AUDIT_BEFORE, CURRENT, SETTLED, audit_with_waivers, latest_nodes
 from .awx import outlives_job
 from .clock import read_clock
@@ -24,7 +24,7 @@ from .directory import release_directory
 from .gates import failures, opens_later
 from .machine import explain
 from .orders import Step
-from .run import Inquiry, Rollback, Run, Window
+from .run import Inquiry, Qualification, Rollback, Run, Window
 from .site import Site
 from .undo_command import undo_command
 from .verdict import PLANNED, REFUSED, UNCHANGED, Verdict, judge_rollback, judge_window
@@ -47,6 +47,9 @@ class Ending:
 def end(run: Run, site: Site) -> Ending:
     if isinstance(run, Inquiry):
         return _end_inquiry(run, site)
+    if isinstance(run, Qualification):
+        problem, blamed, result = qualified.conclude(run, site)
+        return Ending(problem, blamed, {"roce_qualify_result": result})
     assert isinstance(run, (Window, Rollback))
     verdict = judge_window(run, site.now()) if isinstance(run, Window) else judge_rollback(run, site.now())
     record = _record(run, verdict, site.now())

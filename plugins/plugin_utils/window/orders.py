@@ -8,6 +8,7 @@ from typing import Any, TypedDict
 
 from ...module_utils._change.claim import Claim
 from ..documents import PlanStep
+from ..qualify.bundle import Recording
 
 
 class Step(Enum):
@@ -27,6 +28,11 @@ class Step(Enum):
     # A snapshot alone.
     SNAPSHOT = "snapshot"
     STATUS = "status"
+    # The steps of a qualification, as its modules name them.
+    INSPECT = "inspect"
+    ARM = "arm"
+    TRY = "try"
+    PUT_BACK = "put_back"
 
 
 @dataclass(frozen=True)
@@ -39,7 +45,7 @@ class Order:
     folder: str | None = None
     # By node outside the run, its kind. Such nodes are only read, through one that is inside.
     outsiders: dict[str, str] = field(default_factory=dict)
-    # For subnet managers: by node, the modules to run and their options.
+    # For subnet managers: by node, the modules to run and their options. For a qualification, the step's.
     modules: dict[str, dict[str, dict[str, Any]]] = field(default_factory=dict)
     # For traffic: the variables that differ between a window's proofs.
     proof: dict[str, Any] = field(default_factory=dict)
@@ -107,3 +113,6 @@ class StepOutcome(TypedDict, total=False):
     snapshot: dict[str, Any]
     due: list[str]
     opensm: bool
+
+    # From a qualification.
+    recording: Recording

@@ -1,13 +1,13 @@
-"""The order of things in a change window, a rollback and a status inquiry. It is stated here and nowhere else."""
+"""The order of things in a change window, a rollback, a status inquiry and a qualification. Only here."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from . import hooks, machine, planning, proof, resuming, rollback, rollout, status, undoing
+from . import hooks, machine, planning, proof, qualifying, resuming, rollback, rollout, status, undoing
 from .kinds import ethernet, host, subnet_manager, switch
 from .machine import Stage
-from .run import Inquiry, Phase, Rollback, Run, Window
+from .run import Inquiry, Phase, Qualification, Rollback, Run, Window
 from .site import Site
 
 
@@ -74,9 +74,21 @@ ROLLBACK: Sequence[Stage[Rollback]] = (
 
 INQUIRY: Sequence[Stage[Inquiry]] = (Stage(Phase.PLAN, _all_at_once, (status.ask,)),)
 
+QUALIFICATION: Sequence[Stage[Qualification]] = (
+    Stage(Phase.PLAN, _all_at_once, (qualifying.inspect, qualifying.admit)),
+    Stage(
+        Phase.TRIALS,
+        _all_unless_rehearsing,
+        (qualifying.arm, qualifying.try_switches, qualifying.try_hosts, qualifying.send_traffic),
+    ),
+    Stage(Phase.UNDO, qualifying.undo_batches, (qualifying.put_back,), after_stop=True),
+)
+
 
 def advance(run: Run, site: Site) -> None:
-    if isinstance(run, Window):
+    if isinstance(run, Qualification):
+        machine.advance(run, QUALIFICATION, site)
+    elif isinstance(run, Window):
         machine.advance(run, WINDOW, site)
     elif isinstance(run, Rollback):
         machine.advance(run, ROLLBACK, site)

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from ...module_utils._change.claim import Claim
+from ...module_utils._change.journal import timestamp
 from ..documents import Gate
 from ..infiniband.intent import Intent
-from ..inventory import HOST
+from ..inventory import HOST, SWITCH
 from ..variable_table import READBACK, UNFINISHED
 from ..variables import Variables
 from . import recording
@@ -30,6 +31,7 @@ class Phase(Enum):
     MANAGERS = "Change the subnet managers"
     PROOF = "Prove the change"
     CONFIRM = "Confirm the change"
+    TRIALS = "Try the hardware"
     UNDO = "Roll back"
     RESUME = "Put hosts back into service"
     SETTLE = "See how the nodes were left"
@@ -252,6 +254,20 @@ class Window(Run):
             switch_grace=self.switch_grace,
             confirmed_earlier=tuple(self.confirmed_earlier),
         )
+
+
+@dataclass(kw_only=True)
+class Qualification(Window):
+    """A window that is never confirmed."""
+
+    # Empty once traffic is ordered.
+    why_no_traffic: str = "the run stopped first"
+
+    def reasons_to_stop(self) -> list[str]:
+        return self.halts
+
+    def restores_at(self, kind: str) -> str:
+        return timestamp((self.deadline or 0) + (self.switch_grace if kind == SWITCH else 0))
 
 
 @dataclass(kw_only=True)

@@ -24,7 +24,8 @@ from . import awx, gates, recording
 from .batches import count_of
 from .clock import read_clock
 from .directory import take_directory
-from .run import Inquiry, Invocation, Member, Rollback, Run, Window
+from .qualifying import PAIR
+from .run import Inquiry, Invocation, Member, Qualification, Rollback, Run, Window
 from .site import Site
 
 
@@ -70,6 +71,28 @@ def begin_subnet_manager(request: Request, site: Site, managers: Sequence[str], 
                 "drop --limit and serial, and name one that is down in roce_exclude"
             )
         _prepare_window(run, site, checked or [])
+    return run
+
+
+def begin_qualify(request: Request, site: Site) -> Qualification:
+    """It names its own change, so that it uses up no id of a real one. Traffic stays between the pair."""
+    run = Qualification(**_basics("qualify", request, site), claim=request.claim)
+    ignored = ("roce_change_id", "roce_verify_pairs", "roce_verify_hosts", "roce_verify_peers")
+    with _refusing(run):
+        names = (*recording.WINDOW_RUN, *recording.ETHERNET_RUN)
+        _record(run, request, site, [name for name in names if name not in ignored])
+        moment = timestamp(run.started_at).replace(":", "").replace("-", "")
+        run.values["roce_change_id"] = f"qualify-{moment}-{os.urandom(2).hex()}"
+        hosts = run.of_kind(HOST)
+        if not 0 < len(hosts) <= PAIR:
+            raise Refused(
+                f"qualify takes a spare pair of hosts and their switches, and this run has {some(hosts) or 'no host'}; "
+                "choose them with --limit, such as --limit host1,host2,leaf1"
+            )
+        _take_directory(run, request, site)
+        if run.needs_traffic:
+            read_options(run.variables, set(site.groups[GROUPS[HOST]]))
+        _prepare_window(run, site, _entry_gates(run, site))
     return run
 
 

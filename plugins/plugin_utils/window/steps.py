@@ -8,8 +8,9 @@ from typing import Any, Callable
 from ...module_utils._errors import FabricError
 from .. import node_modules, snapshots
 from ..documents import PlanStep
-from ..inventory import SUBNET_MANAGER
+from ..inventory import SUBNET_MANAGER, SWITCH
 from ..node_modules import Call, Result, RunModule, Target
+from ..qualify.bundle import Recording, shareable_options
 from ..variable_types import plain
 from ..variables import Variables
 from .listing import step_lines
@@ -139,6 +140,23 @@ def _status(work: Work) -> None:
         outcome["recorded_values"] = len(change["records"])
 
 
+def _qualify(work: Work) -> None:
+    briefing, target, step = work.briefing, work.target, work.briefing.order.step
+    call = node_modules.qualify_call(target, step.value)
+    options = {**call.options, **briefing.order.modules[target.name][step.value]}
+    if briefing.deadline is not None:
+        grace = briefing.switch_grace if target.kind == SWITCH else 0
+        options["confirm_timeout"] = int(briefing.deadline - work.now()) + grace
+    result = target.run(call, **options)
+    work.note(result)
+    if "tape" in result:
+        kept = {name: value for name, value in result.items() if name not in ("tape", "invocation", "exception")}
+        shared = shareable_options(options)
+        work.outcome["recording"] = Recording(module=call.module, options=shared, result=kept, tape=result["tape"])
+    if result.get("failed"):
+        raise FabricError(str(result.get("msg")))
+
+
 _STEPS: dict[Step, Callable[[Work], None]] = {
     Step.READ: _read,
     Step.OPEN: _open,
@@ -150,4 +168,5 @@ _STEPS: dict[Step, Callable[[Work], None]] = {
     Step.ROLLBACK: _rollback,
     Step.SNAPSHOT: _snapshot,
     Step.STATUS: _status,
+    **dict.fromkeys((Step.INSPECT, Step.ARM, Step.TRY, Step.PUT_BACK), _qualify),
 }

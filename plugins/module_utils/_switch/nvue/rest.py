@@ -61,6 +61,9 @@ class Rest(Transport):
             self.login_expires = expiry_of(self._token)
 
     def _exchange(self, method: str, target: str, body: Tree | None) -> tuple[int, bytes]:
+        return self._system.request(method, target, body, lambda: self._send(method, target, body))
+
+    def _send(self, method: str, target: str, body: Tree | None) -> tuple[int, bytes]:
         endpoint = self._endpoint
         where = f"{endpoint.host} port {endpoint.port}"
         headers = {

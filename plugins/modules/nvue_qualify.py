@@ -1,0 +1,78 @@
+#!/usr/bin/python
+# Copyright (c) rdmaops.fabric maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: nvue_qualify
+short_description: "Internal: one recorded step of the qualify playbook on a Cumulus Linux switch"
+version_added: 1.1.0
+description:
+  - Internal to the playbook C(qualify), which applies the gates and sees that everything is put back.
+author: rdmaops.fabric maintainers (!UNKNOWN)
+options:
+  profile:
+    description: The value of C(roce_profile).
+    type: raw
+  settings:
+    description: The value of C(roce_switch_settings).
+    type: dict
+    default: {}
+  peers:
+    description: The host names of the pair. Only a port with one of them is written to.
+    type: list
+    elements: str
+    default: []
+  journal_dir:
+    description: Where the journals are kept.
+    type: path
+extends_documentation_fragment:
+  - rdmaops.fabric.qualify
+  - rdmaops.fabric.nvue
+"""
+
+EXAMPLES = r"""
+- name: Qualify a spare pair and its switch
+  ansible.builtin.import_playbook: rdmaops.fabric.qualify
+"""
+
+RETURN = r"""
+checks:
+  description: What the step found, each with C(name), C(verdict) and C(detail).
+  returned: always
+  type: list
+  elements: dict
+tape:
+  description: The commands and replies as JSON, without secrets. Names and addresses are still in it.
+  returned: always
+  type: str
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._ansible import run_module
+from ..module_utils._io import System
+from ..module_utils._qualify.steps import QUALIFY_SPEC, run_step
+from ..module_utils._qualify.switch import SWITCH_SPEC, Switch
+from ..module_utils._switch.nvue.bench import NvueBench
+from ..module_utils._switch.nvue.connection import CONNECTION_SPEC, node_name
+from ..module_utils._switch.nvue.withholding import NvueWithholder
+from ..module_utils._writer import JOURNAL_SPEC
+
+
+def main() -> None:
+    spec = {**QUALIFY_SPEC, **SWITCH_SPEC, **CONNECTION_SPEC, **JOURNAL_SPEC}
+    module = AnsibleModule(argument_spec=spec, supports_check_mode=True)
+    params = module.params
+    if module.check_mode and params["step"] != "inspect":
+        module.exit_json(changed=False, skipped=True, msg="only the step inspect runs in check mode")
+
+    def subject(taped: System) -> Switch:
+        return Switch(NvueBench(taped, params), params)
+
+    run_module(module, lambda system: run_step(system, params, NvueWithholder(), subject), node_name(params))
+
+
+if __name__ == "__main__":
+    main()
