@@ -15,6 +15,7 @@ options:
         in a folder for each O(node) under C(journal_dir), by default C(~/.local/state/rdmaops).
       - For each connection option, null or an empty value counts as not given.
     type: str
+    choices: [cli, rest]
   host:
     description:
       - For REST, the switch's name or address, or a URL such as V(https://leaf1:8765).
@@ -72,4 +73,5 @@ options:
       - V(never) leaves saving to you.
       - Unless given, V(auto). Confirming a change uses what its writer was given.
     type: str
+    choices: [auto, always, never]
 """

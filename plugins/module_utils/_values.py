@@ -53,6 +53,16 @@ def to_choice(value: object, name: str, choices: Collection[str]) -> str:
     return text
 
 
+class Choices(list[str]):
+    """An argument spec's `choices`, for an option that `to_choice` checks.
+
+    Ansible's own check is left out: it would refuse a blank or a capital letter, and its error names no node.
+    """
+
+    def __contains__(self, value: object) -> bool:
+        return True
+
+
 def to_list(value: object) -> list[Any]:
     """A list from a list, one value, comma-separated text or nothing."""
     if value is None:

@@ -19,7 +19,8 @@ options:
     description:
       - V(dscp) or V(pcp). Linux has no trust switch, so V(pcp) empties the DSCP map.
       - V(dscp) lists all 64 DSCPs on mlx5, and wherever the map is empty, each new one on priority DSCP / 8.
-    type: raw
+    type: str
+    choices: [dscp, pcp]
   dscp_map:
     description:
       - DSCP to priority, merged into the entries that exist. A null priority removes an entry.
@@ -51,8 +52,9 @@ options:
     description: Metres, from 1 to 999, on mlx5. An unknown driver gets the number as PFC's delay.
     type: raw
   dcbx:
-    description: Who runs DCBX, V(host) or V(firmware). On mlx5, V(firmware) needs C(mlnx_qos).
-    type: raw
+    description: Who runs DCBX, V(host) (or V(os)) or V(firmware) (or V(fw)). On mlx5, firmware needs C(mlnx_qos).
+    type: str
+    choices: [host, os, firmware, fw]
   mtu:
     description:
       - The netdev's MTU, from 576 to 9978. An RDMA MTU of 4096 needs 4192.
@@ -118,11 +120,16 @@ from ..module_utils._host.nic.interlock import INTERLOCK_SPEC
 from ..module_utils._host.nic.options import QOS_OPTIONS
 from ..module_utils._host.nic.writers import write_qos
 from ..module_utils._host.ports import PORT_SPEC
+from ..module_utils._values import Choices
 from ..module_utils._writer import WRITER_SPEC, writer_options
 
 
 def main() -> None:
-    own = {name: {"type": "raw"} for name in QOS_OPTIONS}
+    own = {
+        **{name: {"type": "raw"} for name in QOS_OPTIONS},
+        "trust": {"type": "str", "choices": Choices(["dscp", "pcp"])},
+        "dcbx": {"type": "str", "choices": Choices(["host", "os", "firmware", "fw"])},
+    }
     module = AnsibleModule(
         argument_spec={**WRITER_SPEC, **PORT_SPEC, **INTERLOCK_SPEC, **own}, supports_check_mode=True
     )

@@ -52,6 +52,7 @@ options:
             V(dci-custom) from 5.18.
           - Unless given, the switch's present mode, or else V(lossless).
         type: str
+        choices: [lossless, lossy, lossless-single-ipool, lossy-multi-tc, dci-1, dci-custom]
       cable_length:
         description: Metres, up to 5.2. Later releases have it under O(pfc).
         type: raw
@@ -70,6 +71,7 @@ options:
       trust:
         description: V(l2) (or V(pcp)), V(l3) (or V(dscp)), V(both) or V(port). A new profile trusts V(l2).
         type: str
+        choices: [l2, l3, both, port, pcp, dscp, "pcp,dscp"]
       port_default_priority:
         description: The switch priority of packets that no trusted field classifies.
         type: raw
@@ -102,6 +104,7 @@ options:
           mode:
             description: V(dwrr) or V(strict). V(dwrr) unless given.
             type: str
+            choices: [dwrr, strict]
           bw_percent:
             description: The weight under V(dwrr). Weights total at most 100.
             type: raw
@@ -196,6 +199,7 @@ options:
           mode:
             description: V(absolute) or V(relative) thresholds. From 5.17.
             type: str
+            choices: [absolute, relative]
           min_threshold_percent:
             description: The relative minimum. From 5.17, on Spectrum-4 and later.
             type: raw
@@ -225,6 +229,7 @@ options:
       rewrite:
         description: V(l2), V(l3) or V(both).
         type: str
+        choices: [l2, l3, both]
       dscp:
         description: Switch priority to new DSCP.
         type: dict
@@ -244,6 +249,7 @@ options:
       mode:
         description: The unit, V(kbps) or V(pps). From 5.16.
         type: str
+        choices: [kbps, pps]
       traffic_classes:
         description: The rows to set.
         type: list

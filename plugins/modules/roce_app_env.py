@@ -23,6 +23,7 @@ options:
     description: V(nccl), V(ucx) or both, the default.
     type: list
     elements: str
+    choices: [nccl, ucx]
   gid_index:
     description:
       - Pins C(NCCL_IB_GID_INDEX), which only NCCL before 2.21 needs. Left out, an existing pin stays as it is.
@@ -95,6 +96,7 @@ from ..module_utils._host.app_env import app_env_wants, app_env_warnings, reques
 from ..module_utils._host.app_files import NCCL_CONF, UCX_CONF
 from ..module_utils._host.marking import tos_warnings
 from ..module_utils._io import System
+from ..module_utils._values import Choices
 from ..module_utils._writer import WRITER_SPEC, writer_options
 
 
@@ -102,7 +104,8 @@ def main() -> None:
     spec = {
         **WRITER_SPEC,
         **{name: {"type": "raw"} for name in ("tos", "dscp", "gid_index")},
-        **{name: {"type": "list", "elements": "str"} for name in ("applications", "devices", "subnets")},
+        **{name: {"type": "list", "elements": "str"} for name in ("devices", "subnets")},
+        "applications": {"type": "list", "elements": "str", "choices": Choices(["nccl", "ucx"])},
         "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
         "nccl_file": {"type": "path", "default": NCCL_CONF},
         "ucx_file": {"type": "path", "default": UCX_CONF},

@@ -13,11 +13,11 @@ from urllib.parse import quote
 from ..._change.store import STATE_DIR
 from ..._errors import InvalidInput
 from ..._io import System
-from ..._values import clean, to_bool, to_choice, to_int, to_seconds
+from ..._values import Choices, clean, to_bool, to_choice, to_int, to_seconds
 from .transport import Transport
 
 CONNECTION_SPEC: dict[str, dict[str, Any]] = {
-    "transport": {"type": "str"},
+    "transport": {"type": "str", "choices": Choices(["cli", "rest"])},
     "host": {"type": "str"},
     "port": {"type": "raw"},
     "username": {"type": "str"},
@@ -31,7 +31,7 @@ CONNECTION_SPEC: dict[str, dict[str, Any]] = {
 APPLY_SPEC: dict[str, dict[str, Any]] = {
     "apply_timeout": {"type": "raw"},
     "accept_warnings": {"type": "bool"},
-    "save": {"type": "str"},
+    "save": {"type": "str", "choices": Choices(["auto", "always", "never"])},
 }
 _DEFAULT_PORT = 8765
 _ADDRESS = re.compile(

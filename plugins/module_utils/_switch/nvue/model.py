@@ -9,7 +9,7 @@ from typing import Any, Callable
 
 from ..._errors import InvalidInput
 from ..._profile import parse_dscp, parse_priority
-from ..._values import clean, to_bool, to_choice, to_int
+from ..._values import Choices, clean, to_bool, to_choice, to_int
 from .defaults import MODES, POOLS, TRUSTED_TABLES
 from .ranges import parse_numbers
 from .tree import Path, Tree
@@ -29,6 +29,7 @@ class Field:
     aliases: tuple[str, ...] = ()
     # Its type in the argument spec. `parse` is the real check, since the roles pass these options unchecked.
     kind: str = "raw"
+    choices: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ def _choice(option: str, choices: tuple[str, ...], since: int = 0) -> Field:
     def parse(value: object, name: str) -> str:
         return to_choice(clean(value).replace("_", "-"), name, choices)
 
-    return Field(option, (option,), parse, since, kind="str")
+    return Field(option, (option,), parse, since, kind="str", choices=choices)
 
 
 def _table(option: str, key: str, high: int, column: str, parse_value: Parser) -> Field:
@@ -145,7 +146,7 @@ FEATURES = (
         "mapping",
         3,
         (
-            Field("trust", ("trust",), _trust, kind="str"),
+            Field("trust", ("trust",), _trust, kind="str", choices=(*TRUSTED_TABLES, *_TRUST_SPELLINGS)),
             Field("port_default_priority", ("port-default-sp",), parse_priority, aliases=("port_default_sp",)),
             _table("dscp", "dscp", 63, "switch-priority", parse_priority),
             _table("pcp", "pcp", 7, "switch-priority", parse_priority),
@@ -220,4 +221,11 @@ def qos_spec() -> dict[str, dict[str, Any]]:
 
 
 def _field_spec(fields: tuple[Field, ...]) -> dict[str, dict[str, Any]]:
-    return {field.option: {"type": field.kind, "aliases": list(field.aliases)} for field in fields}
+    return {
+        field.option: {
+            "type": field.kind,
+            "aliases": list(field.aliases),
+            **({"choices": Choices(field.choices)} if field.choices else {}),
+        }
+        for field in fields
+    }
