@@ -228,6 +228,9 @@ def _set_up_host(host: SimHost, driver: str, habits: Habits) -> None:
             "tsa": ["ets", "ets", *["strict"] * 6],
             "bandwidth": [100 - share, share, *[0] * 6],
         }
+    if share and driver == "ice":
+        # DSCP trust then spreads it over ice's fixed classes.
+        _run(host, "nic_qos", devices=devices, ets=qos.pop("ets"))
     cnp = {"cnp_dscp": habits.cnp_dscp, "cnp_priority": habits.cnp_priority}
     if driver.startswith("mlx5"):
         qos["cable_length"] = habits.cable_length

@@ -37,7 +37,7 @@ options:
     description: The DSCP of RoCE data on a Broadcom NIC. Map it first with M(rdmaops.fabric.nic_qos).
     type: raw
   roce_priority:
-    description: The priority of RoCE data on a Broadcom NIC.
+    description: The priority of RoCE data on a Broadcom NIC. Where the firmware takes it from ETS, it is only checked.
     type: raw
   dcqcn:
     description: DCQCN parameters of mlx5, by their debugfs names, such as C(rp_ai_rate) or C(np_min_time_between_cnps).

@@ -10,6 +10,7 @@ short_description: Set the next boot's firmware configuration of NVIDIA NICs
 version_added: 1.0.0
 description:
   - Uses C(mstconfig) or C(mlxconfig). It writes only values that differ for the next boot, and never reboots.
+  - Under Secure Boot these tools need a signed C(mstflint_access) module, or MFT's own.
   - O(devices) also takes PCI addresses, which is how to reach a port that is in InfiniBand mode.
 options:
   values:

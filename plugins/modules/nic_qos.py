@@ -42,6 +42,7 @@ options:
         or V(cbs)) and C(bandwidth) (each class's share in percent).
       - Each is a list of eight, or a mapping of the positions to change. The shares of V(ets) classes must total 100.
       - The names that C(dcb) and C(mlnx_qos) use, such as C(tc_bw), work here and in O(buffers).
+      - Under DSCP trust an Intel E810 keeps each priority in the class of its number, and refuses another map.
     type: raw
   buffers:
     description:

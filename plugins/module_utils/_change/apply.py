@@ -227,6 +227,9 @@ class _Call:
         if not failures:
             outcome = "restored"
             sequel = "Everything that this call wrote was restored" if found else "Nothing was changed"
+            for key in (key for key in found if key in self._irreversible):
+                if doubt := self.node.settings(key.setting).stand_in(key.target, found[key]):
+                    sequel = f"The call was undone, but on {key.target} {doubt}"
             if self._new:
                 release(self.node, journal)
                 with contextlib.suppress(OSError):

@@ -257,6 +257,9 @@ class _Undo:
                 verdicts[entry.key] = (IRREVERSIBLE if foretold else FAILED, failures.pop(entry.key))
             elif verdicts[entry.key][0] == FAILED:
                 verdicts[entry.key] = (RESTORED, "")
+            if entry.irreversible and verdicts[entry.key][0] == RESTORED:
+                doubt = node.settings(entry.key.setting).stand_in(entry.key.target, entry.before)
+                verdicts[entry.key] = (IRREVERSIBLE, doubt) if doubt else (RESTORED, "")
             if verdicts[entry.key][0] == IRREVERSIBLE:
                 self.undone.warnings.append(f"{entry.key} was marked irreversible and could not be restored")
         self.undone.problems += [

@@ -67,6 +67,10 @@ class Setting(ABC):
         """What a rollback of this write could not bring back, if anything."""
         return None
 
+    def stand_in(self, target: str, before: Any) -> str | None:
+        """After an irreversible write: why `before` is no restoration, if it stood for an unknown value."""
+        return None
+
     def side_effects(self, target: str, before: Any, after: Any) -> list[Key]:
         """Other values that this write may change."""
         return []

@@ -14,7 +14,7 @@ from .._values import clean, to_bool, to_mapping
 from . import app_env, doroce
 from .app_files import NCCL_PIN
 from .cm import cm_wants
-from .nic.api import INTERLOCK_SPEC, SETTINGS_KEYS, nic_wants
+from .nic.api import INTERLOCK_SPEC, SETTINGS_KEYS, nic_wants, nic_warnings
 from .nic.names import MTU
 from .ports import Port, select_ports
 
@@ -82,6 +82,7 @@ def derive(system: System, params: Mapping[str, Any]) -> HostIntent:
     if adopting:
         intent.warnings += doroce.losses(hooks, any(want.setting == MTU for want in intent.wants))
         intent.wants += doroce.retire_wants(system)
+    intent.warnings += nic_warnings(system, ports)
     intent.warnings += app_env.app_env_warnings(system, variables)
     return intent
 

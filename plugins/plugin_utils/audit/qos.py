@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 from ...module_utils._host.nic.drivers.base import Driver
 from ...module_utils._host.nic.drivers.registry import driver_of_family
+from ...module_utils._host.nic.fixed_classes import fit_profile
+from ...module_utils._profile import Profile
 
 Facts = Mapping[str, Any]
 STRICT = "strict"
@@ -50,6 +52,8 @@ class NicQos(NamedTuple):
     # The priorities on which CNPs are sent, and those on which they are obeyed.
     notifies: tuple[int, ...] | None
     reacts: tuple[int, ...] | None
+    # The number of classes, where DSCP trust ties each priority to one.
+    fixed_classes: int | None = None
 
     @classmethod
     def of(cls, facts: Facts, tagged: bool) -> NicQos:
@@ -70,6 +74,7 @@ class NicQos(NamedTuple):
             cnp_priority=None if ecn.get("cnp_priority") is None else int(ecn["cnp_priority"]),
             notifies=_congestion_priorities(facts, "np_priorities"),
             reacts=_congestion_priorities(facts, "rp_priorities"),
+            fixed_classes=int(facts.get("fixed_classes") or 0) or None,
         )
 
     @property
@@ -79,6 +84,10 @@ class NicQos(NamedTuple):
     @property
     def trusts_dscp(self) -> bool:
         return self.trust in ("dscp", "both")
+
+    def fit(self, profile: Profile) -> Profile:
+        """The profile as this port can have it."""
+        return fit_profile(profile, self.fixed_classes)
 
     def listed(self, dscp: int) -> int | None:
         return next((priority for number, priority in self.dscp_map if number == dscp), None)

@@ -61,7 +61,7 @@ def walk(
         steps, priority = _send_data(profile, mark, sender, dscp), sender.likely_priority(dscp)
     else:
         dscp = profile.cnp_dscp if sender.cnp_dscp is None else sender.cnp_dscp & 63
-        steps, priority = _send_cnp(profile, sender, dscp), sender.likely_priority(dscp)
+        steps, priority = _send_cnp(sender.fit(profile), sender, dscp), sender.likely_priority(dscp)
     packet = _leaving(sender, mark.version, dscp, priority)
     hops = [steps]
     for ingress, egress in crossings:

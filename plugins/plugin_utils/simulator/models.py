@@ -17,6 +17,11 @@ DRIVERS: dict[str, tuple[str, str, list[int], int]] = {
     "ice": ("ice", "irdma{}", [2], 32),
     "unknown": ("acme_eth", "acme_{}", [2], 1024),
 }
+# Further flavours: the one that each is a variant of, and what its netdevs have besides.
+VARIANTS: dict[str, tuple[str, Model]] = {
+    "bnxt_thor": ("bnxt_en", {"service_profiles": True}),
+    "ice_4tc": ("ice", {"classes": 4}),
+}
 _COUNTERS = {
     "mlx5_core": (
         *("np_ecn_marked_roce_packets", "np_cnp_sent", "rp_cnp_handled", "rp_cnp_ignored"),
@@ -82,6 +87,7 @@ def host(
     name: str = "host1", nics: int = 1, driver: str = "mlx5", addresses: Sequence[str] = (), mtu: int = 1500
 ) -> Model:
     """eth0 is for management; eth1 and up are the RDMA NICs, by default on 192.0.2.10/28, 192.0.2.26/28 and so on."""
+    driver, traits = VARIANTS.get(driver, (driver, {}))
     netdev_driver, device_name, versions, slots = DRIVERS[driver]
     serial = zlib.crc32(name.encode()).to_bytes(4, "big").hex(":")
     management = netdev(f"02:{serial}:00", driver="igb", pci="0000:01:00.0", speed=1000, addresses=["203.0.113.10/24"])
@@ -106,7 +112,7 @@ def host(
     for index in range(nics):
         link, pci, mac = f"eth{index + 1}", f"0000:{0x10 + index:02x}:00.0", f"02:{serial}:{index + 1:02x}"
         address = addresses[index] if addresses else f"192.0.2.{16 * index + 10}/28"
-        model["netdevs"][link] = netdev(mac, driver=netdev_driver, pci=pci, addresses=[address], mtu=mtu)
+        model["netdevs"][link] = netdev(mac, driver=netdev_driver, pci=pci, addresses=[address], mtu=mtu, **traits)
         counters = dict.fromkeys(_COUNTERS.get(netdev_driver, ()), 0)
         port = rdma_port(link, versions=list(versions), gid_table_size=slots, counters=counters)
         guid = bytes.fromhex(f"{mac[:8]}fffe{mac[9:]}".replace(":", "")).hex(":", 2)

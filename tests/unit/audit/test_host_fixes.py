@@ -10,6 +10,7 @@ from tests.unit.audit.editing import audited, put
 from tests.unit.nic.support import DRIVERS, ETS, by_hand, stack
 
 MLX5 = ("mlx5", "mlx5_ofed")
+FREE_CLASSES = [driver for driver in DRIVERS if driver != "ice"]
 NO_BUFFER = {"prio": [0, 0, 0, 5, 0, 0, 0, 0], "size": [130944, 130944] + [0] * 6}
 
 
@@ -56,13 +57,15 @@ FAULTS = [
     ("nic-congestion-marks", MLX5, write("nic_ecn", cnp_dscp=40)),
     ("nic-congestion-marks", [*MLX5, "bnxt_en"], write("nic_ecn", cnp_priority=5)),
     ("nic-congestion-marks", ["bnxt_en"], write("nic_ecn", roce_priority=1)),
-    ("nic-scheduler", DRIVERS, qos(ets={**ETS, "bandwidth": [100] + [0] * 7})),
-    ("nic-scheduler", DRIVERS, qos(ets={"prio_tc": {6: 0}})),
+    ("nic-scheduler", DRIVERS, qos(ets={"bandwidth": [100] + [0] * 7})),
+    ("nic-scheduler", FREE_CLASSES, qos(ets={"prio_tc": {6: 0}})),
+    ("nic-scheduler", ["ice"], qos(ets={"tsa": {6: "ets"}})),
     ("cm-version", MLX5, write("cma_roce_mode", mode=1)),
     ("cm-v1-routed", MLX5, routed_v1),
     ("doroce", MLX5, lambda host: host.put("/etc/rc.d/rc.local", "#!/bin/sh\n/usr/bin/doRoCE.sh\n")),
     ("host-boot-differs", DRIVERS, write("cma_roce_tos", tos=104)),
-    ("host-boot-differs", DRIVERS, qos(ets=ETS)),
+    ("host-boot-differs", FREE_CLASSES, qos(ets=ETS)),
+    ("host-boot-differs", ["ice"], qos(ets={"bandwidth": {0: 15, 3: 80}})),
     ("host-boot-differs", MLX5, persisted_tuning),
     ("host-boot-differs", MLX5, lambda host: host.system().remove("/etc/udev/rules.d/95-rdmaops.rules")),
 ]

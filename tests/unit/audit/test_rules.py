@@ -118,6 +118,7 @@ CASES = {
     ),
     "nic-congestion-marks": ("host2", put("nic ecn cnp_dscp", 46), put("nic ecn rp_ai_rate", 46)),
     "nic-scheduler": ("host2", put("nic ets prio_tc 6", 0), put("nic ets tsa", ["vendor"] * 8)),
+    "nic-rate-limit": ("host2", put("nic rate_limited", [1]), put("nic rate_limited", [0])),
     "switch-roce-mode": (
         "leaf1",
         put("switch roce", {"enabled": True, "mode": "lossy", "lossless": False}),
@@ -176,6 +177,7 @@ CASES = {
         both(put("eth1 speed_mbps", 25000), put("port board_id", "25G")),
     ),
     "lldpad": ("host2", put("host services lldpad", True), put("host services lldpd", True)),
+    "vendor-script": ("host2", put("nic vendor_script", "/lib/udev/rules.d/90.rules"), put("nic vendor_script", GONE)),
     "firmware-dcbx": ("host2", put("nic dcbx owner", "firmware"), put("nic dcbx flags", ["host"])),
     "doroce": (
         "host2",

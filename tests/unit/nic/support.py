@@ -5,7 +5,8 @@ from copy import deepcopy
 from ansible_collections.rdmaops.fabric.plugins.module_utils._change.apply import Options, apply_change
 from ansible_collections.rdmaops.fabric.plugins.module_utils._console.api import local_node
 from ansible_collections.rdmaops.fabric.plugins.module_utils._host.nic.api import nic_wants
-from ansible_collections.rdmaops.fabric.plugins.module_utils._host.ports import select_ports
+from ansible_collections.rdmaops.fabric.plugins.module_utils._host.nic.facts import nic_facts
+from ansible_collections.rdmaops.fabric.plugins.module_utils._host.ports import list_ports, select_ports
 from ansible_collections.rdmaops.fabric.plugins.module_utils._profile import parse_profile
 from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.nic.drivers import driver_of
 from lab.sim import models
@@ -15,6 +16,11 @@ DRIVERS = ("mlx5", "mlx5_ofed", "bnxt_en", "ice", "unknown")
 DISRUPT = {"allow_disruption": True}
 CONSENT = {**DISRUPT, "allow_irreversible": True}
 ETS = {"prio_tc": [0, 0, 0, 1, 0, 0, 2, 0], "tsa": ["ets", "ets"] + ["strict"] * 6, "bandwidth": [20, 80] + [0] * 6}
+
+
+def ets_for(driver, ets=ETS):
+    """ETS values that go with DSCP trust: ice then has priority N in class N."""
+    return {**ets, "prio_tc": list(range(8))} if driver == "ice" else ets
 
 
 def hw(host, netdev="eth1"):
@@ -32,10 +38,10 @@ def hardware(host):
 
 def excused(state, planned):
     """The state without the one hidden value that each irreversible step of a plan gives up."""
-    state = deepcopy(state)
+    state, hidden = deepcopy(state), {"nic.dscp": "map", "nic.buffers": "manual_buffers"}
     for step in planned["plan"]:
-        if step["irreversible"]:
-            del state[step["target"]][{"nic.dscp": "map", "nic.buffers": "manual_buffers"}[step["setting"]]]
+        if step["irreversible"] and step["setting"] in hidden:
+            del state[step["target"]][hidden[step["setting"]]]
     return state
 
 
@@ -44,6 +50,21 @@ def by_hand(host, action, *arguments):
     with host.edit() as model:
         getattr(driver_of(host.machine, "eth1"), action)(*arguments)
         model["netdevs"]["eth1"]["carrier_at"] = 0
+
+
+def edit(host, **values):
+    with host.edit() as model:
+        model.update(values)
+
+
+def edit_link(host, **values):
+    with host.edit() as model:
+        model["netdevs"]["eth1"].update(values)
+
+
+def facts_of(host, system=None, **parts):
+    system = system or host.system()
+    return nic_facts(system, list_ports(system)[0], **parts)
 
 
 def stack(host, name, kind, lowers, **more):

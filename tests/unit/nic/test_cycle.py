@@ -17,8 +17,8 @@ from tests.unit.nic.support import (
     CONSENT,
     DISRUPT,
     DRIVERS,
-    ETS,
     apply_profile,
+    ets_for,
     excused,
     hardware,
     hw,
@@ -29,7 +29,7 @@ from tests.unit.nic.support import (
     run,
 )
 
-QOS = {"dscp_map": {26: 3, 48: 6}, "pfc": [3], "ets": ETS, "mtu": 9000, **CONSENT}
+QOS = {"dscp_map": {26: 3, 48: 6}, "pfc": [3], "mtu": 9000, **CONSENT}
 MLX5_ECN = {"cnp_dscp": 46, "cnp_priority": 5, "dcqcn": {"rp_ai_rate": 50}, "roce_accl": {"roce_tx_window_en": True}}
 FIRMWARE = {"values": {"CNP_DSCP": 46, "QOS_TRUST_STATE": "dscp"}}
 NVIDIA = ("mlx5", "mlx5_ofed")
@@ -46,7 +46,7 @@ def mlx5_ecn_is_set(state):
 
 # Module, driver: the arguments, and what the hardware must then hold.
 WRITERS = {
-    **{("nic_qos", driver): (QOS, qos_is_set) for driver in DRIVERS},
+    **{("nic_qos", driver): ({**QOS, "ets": ets_for(driver)}, qos_is_set) for driver in DRIVERS},
     ("nic_ecn", "mlx5"): (MLX5_ECN, mlx5_ecn_is_set),
     ("nic_ecn", "mlx5_ofed"): (
         {**MLX5_ECN, "priorities": [3]},
@@ -114,11 +114,13 @@ def test_a_driver_without_the_interface_says_so(make_host, module, driver):
 
 @pytest.mark.parametrize("driver", DRIVERS)
 @pytest.mark.parametrize("mode", ["lossless", "lossy"])
-def test_on_a_fresh_nic_only_mlx5s_hidden_map_is_irreversible(make_host, driver, mode):
+def test_on_a_fresh_nic_only_what_the_driver_hides_is_irreversible(make_host, driver, mode):
     host = make_host(driver)
     before = hardware(host)
     result = apply_profile(host, {"mode": mode})
-    assert marked(result, "irreversible") == (["nic.dscp"] if driver in NVIDIA else [])
+    broadcom = ["nic.ets", "nic.flow_control"] if mode == "lossless" else ["nic.ets"]
+    hidden = ["nic.dscp"] if driver in NVIDIA else broadcom if driver == "bnxt_en" else []
+    assert marked(result, "irreversible") == hidden
     roll_back(host, result)
     assert excused(hardware(host), result) == excused(before, result)
 
@@ -139,7 +141,7 @@ def random_intent(rng, driver):
     qos = {}
     if rng.random() < 0.3:
         ets = random_ets(rng)
-        qos["ets"] = {"prio_tc": ets["prio_tc"], "tsa": ets["tsa"], "bandwidth": ets["bw"]}
+        qos["ets"] = ets_for(driver, {"prio_tc": ets["prio_tc"], "tsa": ets["tsa"], "bandwidth": ets["bw"]})
     if driver in NVIDIA:
         extras = {"cable_length": 25, "dcbx": "host", "trust": "dscp"}
         extras["buffers"] = {"prio_buffer": [1] * 8, "sizes": [40000, 200000] + [0] * 6}

@@ -5,21 +5,15 @@ import json
 import pytest
 
 from ansible_collections.rdmaops.fabric.plugins.module_utils._errors import InvalidInput
-from ansible_collections.rdmaops.fabric.plugins.module_utils._host.nic.facts import nic_facts, project_nic
-from ansible_collections.rdmaops.fabric.plugins.module_utils._host.ports import list_ports
+from ansible_collections.rdmaops.fabric.plugins.module_utils._host.nic.facts import project_nic
 from ansible_collections.rdmaops.fabric.plugins.module_utils._io import Completed
 from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.nic.hardware import congestion, set_congestion
 from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.system import SimSystem
-from tests.unit.nic.support import DISRUPT, apply_profile, by_hand, hw, profile_wants, run, stack
+from tests.unit.nic.support import DISRUPT, apply_profile, by_hand, facts_of, hw, profile_wants, run, stack
 
 
 def required(host, profile=None, settings=None):
     return [gap["setting"] for gap in profile_wants(host, profile, settings)[1] if gap["required"]]
-
-
-def facts_of(host, system=None, **parts):
-    system = system or host.system()
-    return nic_facts(system, list_ports(system)[0], **parts)
 
 
 def test_a_port_without_dcb_fails_a_lossless_profile_only(make_host):
@@ -117,7 +111,7 @@ def test_facts_tell_what_is_absent_from_what_is_unreadable(make_host):
     facts = facts_of(host)
     assert facts["dscp"] == {"trust": "pcp", "map": {}}
     assert set(facts["unsupported"]) == {"traffic_class"}
-    assert set(facts["errors"]) == {"ecn", "firmware", "roce_accl", "pause"}
+    assert set(facts["errors"]) == {"ecn", "firmware", "roce_accl", "trust_register", "pause"}
     assert "become" in facts["errors"]["ecn"]
     assert (facts["ecn"], facts["flow_control"], host.writes()) == (None, {"pfc": [], "pause": None}, [])
 

@@ -17,6 +17,7 @@ from tests.unit.nic.support import (
     ETS,
     apply_profile,
     by_hand,
+    ets_for,
     excused,
     hardware,
     hw,
@@ -203,8 +204,8 @@ def test_a_buffer_error_that_arrives_with_pfc_already_changed_is_undone(make_hos
 def test_a_failure_on_the_second_nic_restores_both(make_host, driver, fault):
     host = make_host(driver, nics=2)
     before = hardware(host)
-    getattr(host, fault)("dcb pfc set dev eth2")
-    args = {"devices": "all", "dscp_map": {26: 4}, "ets": ETS, "pfc": [3], "mtu": 9000, **CONSENT}
+    getattr(host, fault)("dcb pfc set dev eth2 prio-pfc 0:off 1:off 2:off 3:on")
+    args = {"devices": "all", "dscp_map": {26: 4}, "ets": ets_for(driver), "pfc": [3], "mtu": 9000, **CONSENT}
     planned = run(host, "nic_qos", check=True, **args)
     result = fail(host.system(), "nic_qos", args)
     assert ("nic.flow_control on eth2" in result["msg"], result["outcome"]) == (True, "restored")
@@ -233,7 +234,7 @@ def test_lldpad_is_named_as_a_rival(make_host):
 
 def test_bnxt_gets_ets_before_pfc_and_refuses_what_it_would_skip(make_host):
     host = make_host("bnxt_en")
-    run(host, "nic_qos", pfc=[3], **DISRUPT)
+    run(host, "nic_qos", pfc=[3], **CONSENT)
     assert hw(host)["pfc"] == [3]
     assert "no buffers" in refused(host, "nic_qos", buffers=BUFFERS)
     assert "rejects tsa vendor" in refused(host, "nic_qos", ets={"tsa": {7: "vendor"}})
@@ -242,7 +243,7 @@ def test_bnxt_gets_ets_before_pfc_and_refuses_what_it_would_skip(make_host):
 
 def test_bnxt_is_given_pfc_again_after_its_classes_have_moved(make_host):
     host = make_host("bnxt_en")
-    run(host, "nic_qos", pfc=[3], **DISRUPT)
+    run(host, "nic_qos", pfc=[3], **CONSENT)
     host.clear_writes()
     run(host, "nic_qos", ets=ETS, **DISRUPT)
     assert [line.split()[1] for line in host.writes()] == ["ets", "pfc"]
@@ -267,17 +268,6 @@ def test_bnxts_firmware_agent_blocks_a_lossless_profile(make_host):
     required = [gap for gap in profile_wants(host)[1] if gap["required"]]
     assert [gap["setting"] for gap in required] == ["nic.dscp", "nic.flow_control"]
     assert "NVRAM" in required[0]["reason"]
-
-
-def test_ice_keeps_the_ets_that_its_first_dscp_entry_overwrites(make_host):
-    host = make_host("ice")
-    run(host, "nic_qos", ets=ETS, pfc=[3], **DISRUPT)
-    by_hand(host, "set_pause", True, True)
-    before = hardware(host)
-    result = run(host, "nic_qos", dscp_map={26: 3}, **DISRUPT)
-    assert hw(host)["ets"] == before["eth1"]["ets"]
-    roll_back(host, result)
-    assert hardware(host) == before
 
 
 def test_ice_needs_its_firmware_agent_off_and_no_bond(make_host):

@@ -7,6 +7,8 @@ from tests.support.snapshots import configure, node_file
 from tests.unit.audit.editing import fired
 from tests.unit.nic.support import CONSENT, DRIVERS, ETS, hw, run
 
+# test_intel.py has the same for ice, whose classes are fixed.
+FREE_CLASSES = [driver for driver in DRIVERS if driver != "ice"]
 SITE = {**ETS, "bandwidth": [10, 90] + [0] * 6}
 DEFAULT = {**ETS, "bandwidth": [50, 50] + [0] * 6}
 
@@ -20,7 +22,7 @@ def rules(host):
     return fired(audit({host.name: node_file(host)}))
 
 
-@pytest.mark.parametrize("driver", DRIVERS)
+@pytest.mark.parametrize("driver", FREE_CLASSES)
 @pytest.mark.parametrize("provisioned", [False, True])
 def test_a_sites_scheduler_is_kept_and_returns_after_a_reboot(make_host, driver, provisioned):
     host = make_host(driver)
@@ -42,7 +44,7 @@ def test_each_nic_is_judged_by_itself(make_host):
     assert (scheduler(host), scheduler(host, "eth2")) == (DEFAULT, SITE)
 
 
-@pytest.mark.parametrize("driver", DRIVERS)
+@pytest.mark.parametrize("driver", FREE_CLASSES)
 @pytest.mark.parametrize(("cnp_priority", "cnp_class"), [(6, 2), (3, 0)])
 def test_a_factory_fresh_nic_gets_the_default(make_host, driver, cnp_priority, cnp_class):
     host = make_host(driver)

@@ -42,7 +42,16 @@ def replay_on_host(host, journal):
         {**origin, "setting": setting, "target": target, "before": after, "after": before}
         for (setting, target), (before, after) in reversed(recorded(journal).items())
     ]
+    # The release's journal holds a priority map that ice ignores, so that map goes straight into the model.
+    maps = {}
+    for record in records:
+        if record["setting"] == "nic.ets" and journal.startswith("ice/"):
+            maps[record["target"]] = record["before"]["prio_tc"]
+            record["before"] = {**record["before"], "prio_tc": list(range(8))}
     succeed(host.system(), "roce_rollback", {"records": records, "force": True})
+    with host.edit() as model:
+        for netdev, classes in maps.items():
+            model["netdevs"][netdev]["hw"]["ets"]["prio_tc"] = classes
 
 
 def replay_on_switch(switch, journal):

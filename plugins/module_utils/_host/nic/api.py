@@ -5,7 +5,7 @@ from __future__ import annotations
 from .firmware import firmware_pending
 from .interlock import INTERLOCK_SPEC, review_disruption
 from .settings import nic_settings
-from .wants import SETTINGS_KEYS, nic_wants
+from .wants import SETTINGS_KEYS, nic_wants, nic_warnings
 
 __all__ = [
     "INTERLOCK_SPEC",
@@ -13,5 +13,6 @@ __all__ = [
     "firmware_pending",
     "nic_settings",
     "nic_wants",
+    "nic_warnings",
     "review_disruption",
 ]

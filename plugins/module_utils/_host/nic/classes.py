@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any
 
-from ..._errors import InvalidInput, Unsupported
+from ..._errors import FabricError, InvalidInput, Unsupported
 from . import dcb
 from .names import BUFFERS, ETS
 from .netdev import Netdev, NicSetting
 
 Value = dict[str, Any]
+ZEROS = {"prio_tc": [0] * 8, "tsa": ["strict"] * 8, "bandwidth": [0] * 8}
+HIDDEN = "the driver shows zeros for ETS and PFC until they are written through it, whatever the firmware runs"
+HIDDEN_LOSS = f"{HIDDEN}; this write replaces both, and a rollback leaves one class and PFC off"
+ZEROS_WRITTEN = "the earlier ETS and PFC could not be read, so zeros were written; a reboot brings them back"
 
 
 def overlay(current: Value, wanted: Value) -> Value:
@@ -22,7 +27,40 @@ def overlay(current: Value, wanted: Value) -> Value:
 
 def read_ets(nic: Netdev) -> Value:
     found = dcb.show(nic, "ets", "prio_tc", "tc_tsa", "tc_bw")
-    return {"prio_tc": found["prio_tc"], "tsa": found["tc_tsa"], "bandwidth": _shares(found["tc_tsa"], found["tc_bw"])}
+    classes, count = found["prio_tc"], found.get("ets_cap") or 8
+    if nic.driver.dscp_fixes_classes and count < 8 and dcb.show(nic, "app").get("dscp_prio"):
+        # What is left in the entries of the missing priorities steers nothing, and cannot be written.
+        classes = classes[:count] + [0] * (8 - count)
+    return {"prio_tc": classes, "tsa": found["tc_tsa"], "bandwidth": _shares(found["tc_tsa"], found["tc_bw"])}
+
+
+def fixed_class_count(nic: Netdev) -> int | None:
+    """The number of classes, where DSCP trust would tie each priority to one."""
+    if nic.driver.dscp_fixes_classes:
+        # Whoever reads the scheduler itself reports the error.
+        with contextlib.suppress(FabricError):
+            return int(dcb.show(nic, "ets").get("ets_cap") or 8)
+    return None
+
+
+def rate_limited_classes(nic: Netdev) -> list[int]:
+    """Without the rates: before iproute2 6.18, dcb gets their unit wrong."""
+    if nic.driver.limits_rates:
+        with contextlib.suppress(Unsupported):
+            return [number for number, rate in enumerate(dcb.show(nic, "maxrate", "tc_maxrate")["tc_maxrate"]) if rate]
+    return []
+
+
+def qos_is_hidden(nic: Netdev) -> bool:
+    """Whether the ETS and PFC that the driver shows say nothing of the hardware's."""
+    with contextlib.suppress(Unsupported):
+        return (
+            nic.driver.hides_firmware_qos
+            and read_ets(nic) == ZEROS
+            and not any(dcb.show(nic, "pfc", "prio_pfc")["prio_pfc"])
+            and bool(dcb.show(nic, "dcbx").get("host"))
+        )
+    return False
 
 
 def write_ets(nic: Netdev, value: Value) -> None:
@@ -77,21 +115,30 @@ class Ets(NicSetting):
         return value
 
     def irreversible(self, target: str, before: Value, after: Value) -> str | None:
+        if before == ZEROS and qos_is_hidden(self.nic(target)):
+            return HIDDEN_LOSS
         fault = why_unwritable(self.nic(target), before)
         return f"the present ETS values cannot be written back, as {fault.partition(';')[0]}" if fault else None
 
+    def stand_in(self, target: str, before: Value) -> str | None:
+        return ZEROS_WRITTEN if before == ZEROS else None
+
     def write(self, target: str, value: Value) -> None:
         nic = self.nic(target)
+        hidden = qos_is_hidden(nic)
         with self.interruption(nic, read_ets(nic) if ETS in nic.driver.interrupts else None, value):
             write_ets(nic, value)
             if nic.driver.pfc_needs_ets:
-                _repeat_pfc(nic)
+                _repeat_pfc(nic, even_if_off=hidden)
 
 
-def _repeat_pfc(nic: Netdev) -> None:
-    """The driver works out which classes are lossless only when it is given PFC, so PFC must follow each ETS."""
+def _repeat_pfc(nic: Netdev, even_if_off: bool) -> None:
+    """The driver works out which classes are lossless only when it is given PFC, so PFC must follow each ETS.
+
+    After the first ETS, PFC that reads as off is believed, so it has to be made so.
+    """
     flags = dcb.show(nic, "pfc", "prio_pfc")["prio_pfc"]
-    if any(flags):
+    if any(flags) or even_if_off:
         dcb.put(nic, "pfc", "set", "prio-pfc", *dcb.pairs(map(dcb.on_off, flags)))
 
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..._errors import FabricError, InvalidInput
+from ..._errors import FabricError, InvalidInput, Unsupported
 from ..._io import System
 from . import dcb
+from .classes import fixed_class_count
 from .names import DSCP
 from .netdev import Netdev, NicSetting
 from .registers import TRUST_STATES, doroce_runs_at_boot, read_trust, write_register
@@ -47,15 +48,25 @@ class Dscp(NicSetting):
     def __init__(self, system: System) -> None:
         super().__init__(system)
         # The register tool is slow, so it is asked once per port, and again after each write.
-        self._registers: dict[str, str | None] = {}
+        self._registers: dict[str, str | FabricError | OSError] = {}
 
-    def register(self, nic: Netdev) -> str | None:
+    def require_register(self, nic: Netdev) -> str:
+        """Raises the reason why the register cannot be read."""
         if nic.name not in self._registers:
             try:
                 self._registers[nic.name] = read_trust(nic)
-            except (FabricError, OSError):
-                self._registers[nic.name] = None
-        return self._registers[nic.name]
+            except (FabricError, OSError) as error:
+                self._registers[nic.name] = error
+        found = self._registers[nic.name]
+        if isinstance(found, Exception):
+            raise found
+        return found
+
+    def register(self, nic: Netdev) -> str | None:
+        try:
+            return self.require_register(nic)
+        except (FabricError, OSError):
+            return None
 
     def read(self, target: str) -> Value:
         nic = self.nic(target)
@@ -71,6 +82,12 @@ class Dscp(NicSetting):
             return {"trust": "pcp", "map": {}}
         if not (trust or changes):
             return current
+        count = fixed_class_count(self.nic(target)) or 8
+        for dscp, priority in changes.items():
+            if priority is not None and priority >= count:
+                raise Unsupported(
+                    f"{target} has {count} classes, and no priority {priority} for DSCP {dscp}; use 0 to {count - 1}"
+                )
         if hides:
             fill = wanted.get("complete") or (not current["map"] and (adds or trust))
         else:

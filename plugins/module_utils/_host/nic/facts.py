@@ -10,12 +10,13 @@ from typing import Any, Callable
 from ..._errors import FabricError, Unsupported, describe
 from ..._io import System
 from ..ports import Port
-from .classes import Buffers, Ets
+from .classes import HIDDEN, ZEROS, Buffers, Ets, fixed_class_count, qos_is_hidden, rate_limited_classes
+from .drivers.registry import driver_of_family
 from .dscp import Dscp, table_for
 from .ecn import read_all
 from .firmware import port_values
 from .link import CableLength, Dcbx, FlowControl, Mtu, read_pause, read_pfc
-from .names import DCBX, DSCP, ECN, FIRMWARE, MTU, TRAFFIC_CLASS
+from .names import DCBX, DSCP, ECN, ETS, FIRMWARE, FLOW_CONTROL, MTU, TRAFFIC_CLASS
 from .netdev import Netdev, nvidia_function
 from .registers import RoceAccl
 from .traffic_class import TrafficClass
@@ -23,6 +24,8 @@ from .traffic_class import TrafficClass
 Facts = dict[str, Any]
 _PLAIN_PARTS = ("mtu", "flow_control", "ets", "buffers", "cable_length", "roce_accl")
 _PARTS = (*_PLAIN_PARTS, "dscp", "trust_register", "dcbx", "ecn", "traffic_class", "firmware")
+# Null, with no reason given, where they do not apply.
+_TRAITS = ("fixed_classes", "rate_limited", "vendor_script")
 
 
 def nic_facts(system: System, port: Port, firmware: bool = True) -> Facts:
@@ -36,7 +39,9 @@ def nic_facts(system: System, port: Port, firmware: bool = True) -> Facts:
 
 def _netdev_facts(system: System, port: Port, netdev: str | None, firmware: bool) -> Facts:
     facts: Facts = {"netdev": netdev, "port": port.target, "bond": None, "pci": port.pci, "driver": port.driver}
-    facts.update(family="generic", ofed=port.ofed, vf=port.vf, **dict.fromkeys(_PARTS), errors={}, unsupported={})
+    facts.update(
+        family="generic", ofed=port.ofed, vf=port.vf, **dict.fromkeys(_PARTS + _TRAITS), errors={}, unsupported={}
+    )
 
     def record(part: str, read: Callable[[], Any]) -> None:
         try:
@@ -60,7 +65,6 @@ def _netdev_facts(system: System, port: Port, netdev: str | None, firmware: bool
     readers: dict[str, Callable[[], Any]] = {
         "mtu": lambda: Mtu(system).read(nic.name),
         "dscp": lambda: _dscp_fact(dscp.read(nic.name)),
-        "trust_register": lambda: dscp.register(nic),
         "flow_control": lambda: FlowControl(system).read(nic.name),
         "ets": lambda: Ets(system).read(nic.name),
         "buffers": lambda: Buffers(system).read(nic.name),
@@ -68,6 +72,10 @@ def _netdev_facts(system: System, port: Port, netdev: str | None, firmware: bool
         "dcbx": lambda: _dcbx_fact(Dcbx(system).read(nic.name)),
         "ecn": lambda: read_all(nic),
     }
+    if nic.driver.takes_mstflint:
+        readers["trust_register"] = lambda: dscp.require_register(nic)
+    if nic.driver.limits_rates:
+        readers["rate_limited"] = lambda: rate_limited_classes(nic)
     if firmware:
         readers["roce_accl"] = lambda: RoceAccl(system).read(nic.name)
         readers["firmware"] = lambda: port_values(system, nvidia_function(nic))
@@ -78,7 +86,18 @@ def _netdev_facts(system: System, port: Port, netdev: str | None, firmware: bool
             # Fails again, and so records why.
             record(half, partial(reader, nic))
             facts.pop(half, None)
+    facts.update(fixed_classes=fixed_class_count(nic), vendor_script=nic.driver.vendor_script(system))
+    if facts["ets"] and facts["flow_control"]:
+        record("ets", lambda: _unless_hidden(nic, facts))
     return facts
+
+
+def _unless_hidden(nic: Netdev, facts: Facts) -> Any:
+    if not qos_is_hidden(nic):
+        return facts["ets"]
+    facts["flow_control"]["pfc"] = None
+    facts["errors"].update(ets=HIDDEN, pfc=HIDDEN)
+    return None
 
 
 def _dscp_fact(value: Mapping[str, Any]) -> Facts:
@@ -94,11 +113,24 @@ def _dcbx_fact(flags: list[str]) -> Facts:
 def project_nic(facts: Facts, step: Mapping[str, Any]) -> Facts:
     """The facts after one step of a plan. A step for another port changes nothing."""
     others = [project_nic(member, step) for member in facts.get("other_members", [])]
-    return {
-        **facts,
-        **_changes(facts, step["setting"], step["target"], step["after"]),
-        **({"other_members": others} if others else {}),
-    }
+    changes = _changes(facts, step["setting"], step["target"], step["after"])
+    after = {**facts, **changes, **({"other_members": others} if others else {})}
+    if changes and step["setting"] in (ETS, FLOW_CONTROL) and (facts.get("errors") or {}).get("pfc") == HIDDEN:
+        _reveal(after, step)
+    if changes and step["setting"] == ETS and (facts.get("ecn") or {}).get("follows_ets"):
+        driver = driver_of_family(facts["family"])
+        rest = {name: value for name, value in facts["ecn"].items() if name not in driver.queue_classes}
+        after["ecn"] = {**rest, **driver.queue_priorities(step["after"])}
+    return after
+
+
+def _reveal(facts: Facts, step: Mapping[str, Any]) -> None:
+    """The first write of ETS or PFC replaces both, and the driver then shows them. One of pause alone does not."""
+    pfc = [] if step["setting"] == ETS else step["after"]["pfc"] or None
+    facts["flow_control"] = {**facts["flow_control"], "pfc": pfc}
+    if pfc is not None:
+        facts["ets"] = facts["ets"] or dict(ZEROS)
+        facts["errors"] = {part: reason for part, reason in facts["errors"].items() if reason != HIDDEN}
 
 
 def _changes(facts: Facts, setting: str, target: str, after: Any) -> Facts:

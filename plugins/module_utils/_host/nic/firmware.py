@@ -12,7 +12,7 @@ from ..._io import System
 from ..._values import clean, to_bool, to_int
 from ..ports import PCI_ADDRESS
 from .names import FIRMWARE
-from .netdev import vendor_tool
+from .netdev import with_vendor_tool
 
 _TOOL_SECONDS = 180
 _NAME = r"[A-Z][A-Z0-9_]*"
@@ -55,12 +55,12 @@ def parse_rows(text: str) -> dict[str, Row]:
     return rows
 
 
-def _tool(system: System) -> str:
-    return vendor_tool(system, "mstconfig", "mlxconfig")
+def query(system: System, pci: str) -> tuple[str, dict[str, Row]]:
+    """The tool that knows the card, and the card's values."""
+    return with_vendor_tool(system, ("mstconfig", "mlxconfig"), lambda tool: (tool, _query_with(system, tool, pci)))
 
 
-def query(system: System, pci: str) -> dict[str, Row]:
-    tool = _tool(system)
+def _query_with(system: System, tool: str, pci: str) -> dict[str, Row]:
     if not system.is_root():
         raise FabricError(f"{tool} needs root: run it with become")
     done = system.run([tool, "-d", pci, "-e", "query"], timeout=_TOOL_SECONDS)
@@ -82,7 +82,7 @@ def _own_name(rows: Mapping[str, Row], name: str, pci: str) -> str:
 
 
 def port_values(system: System, pci: str) -> dict[str, dict[str, Any]]:
-    rows = query(system, pci)
+    rows = query(system, pci)[1]
     names = {stem: _own_name(rows, stem, pci) for stem in _REPORTED}
     return {
         stem: {"name": name, "current": rows[name].current, "next_boot": rows[name].next_boot}
@@ -116,11 +116,17 @@ class Firmware(Setting):
         self._system = system
         # A query takes seconds, so a card is asked once, and again after each write.
         self._cards: dict[str, dict[str, Row]] = {}
+        self._tools: dict[str, str] = {}
 
     def rows(self, pci: str) -> dict[str, Row]:
         if pci not in self._cards:
-            self._cards[pci] = query(self._system, pci)
+            self._tools[pci], self._cards[pci] = query(self._system, pci)
         return self._cards[pci]
+
+    def _tool(self, pci: str) -> str:
+        if pci not in self._tools:
+            self.rows(pci)
+        return self._tools[pci]
 
     def row(self, target: str) -> Row:
         pci, name = _split(target)
@@ -140,9 +146,10 @@ class Firmware(Setting):
             pci, name = _split(target)
             cards.setdefault(pci, []).append(f"{name}={to_int(value, name, 0, 2**64 - 1)}")
         for pci, assignments in cards.items():
+            tool = self._tool(pci)
             self._cards.pop(pci, None)
             # A single -y: doubled, it would also agree to a reboot.
-            self._system.check([_tool(self._system), "-d", pci, "-y", "set", *assignments], timeout=_TOOL_SECONDS)
+            self._system.check([tool, "-d", pci, "-y", "set", *assignments], timeout=_TOOL_SECONDS)
 
     def wants(self, pci: str, values: Mapping[str, object]) -> list[Want]:
         """A name without its _P suffix means the port of the function at `pci`."""
@@ -157,13 +164,13 @@ class Firmware(Setting):
                 import difflib
 
                 near = difflib.get_close_matches(given, {*rows, *map(_stem, rows)}, 1)
-                hint = f"did you mean {near[0]}?" if near else f"see `{_tool(self._system)} -d {card} query`"
+                hint = f"did you mean {near[0]}?" if near else f"see `{self._tool(card)} -d {card} query`"
                 raise InvalidInput(f"the firmware of {card} has no {given}; {hint}")
             if name in numbers:
                 raise InvalidInput(f"{name} is given twice, with and without its suffix; keep one")
             if not isinstance(rows[name].next_boot, int):
                 raise Unsupported(
-                    f"{name} on {card} is {rows[name].next_boot}, not a number; set it with {_tool(self._system)}"
+                    f"{name} on {card} is {rows[name].next_boot}, not a number; set it with {self._tool(card)}"
                 )
             numbers[name] = _to_number(name, value, rows[name])
             if rows[name].read_only and numbers[name] != rows[name].next_boot:

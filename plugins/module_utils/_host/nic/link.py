@@ -7,7 +7,7 @@ from typing import Any
 from ..._change.setting import Key
 from ..._errors import InvalidInput, Unsupported
 from . import dcb
-from .classes import read_ets, write_ets
+from .classes import HIDDEN_LOSS, ZEROS_WRITTEN, qos_is_hidden, read_ets, write_ets
 from .names import CABLE_LENGTH, DCBX, FLOW_CONTROL, MTU
 from .netdev import Netdev, NicSetting
 
@@ -79,6 +79,12 @@ class FlowControl(NicSetting):
         if before["pfc"] == after["pfc"]:
             return "the link may renegotiate"
         return super().disruptive(target, before, after)
+
+    def irreversible(self, target: str, before: Value, after: Value) -> str | None:
+        return HIDDEN_LOSS if before["pfc"] != after["pfc"] and qos_is_hidden(self.nic(target)) else None
+
+    def stand_in(self, target: str, before: Value) -> str | None:
+        return ZEROS_WRITTEN
 
     def write(self, target: str, value: Value) -> None:
         nic = self.nic(target)

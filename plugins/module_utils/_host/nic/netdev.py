@@ -6,7 +6,7 @@ import contextlib
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, Callable, TypeVar
 
 from ..._change.setting import Key, Setting
 from ..._errors import FabricError, InvalidInput, Unsupported
@@ -20,6 +20,9 @@ from .drivers.registry import driver_for
 RETURN_SECONDS = 90
 # The carrier drops a moment after the write that bounces it has returned.
 _DROP_SECONDS = 1
+ACCESS_MODULE = "a signed mstflint_access module (or MFT's own)"
+_COLLECTING_AND_DISTRIBUTING = 0x30
+_Result = TypeVar("_Result")
 
 
 class Netdev:
@@ -53,6 +56,19 @@ class Netdev:
     def has_carrier(self) -> bool:
         return attribute(self.system, f"{self.path}/carrier") == "1"
 
+    def bond_standing(self) -> set[tuple[str, str]]:
+        """What holds for this bond member, or for this bond's members: the link is up, and each LACP end uses it."""
+        standing = set()
+        for name in [self.name] if self.bond else self.members():
+            directory = f"{NET}/{name}/bonding_slave"
+            if attribute(self.system, f"{directory}/mii_status") == "up":
+                standing.add((name, "up"))
+            for end in ("actor", "partner"):
+                state = attribute(self.system, f"{directory}/ad_{end}_oper_port_state") or ""
+                if state.isdigit() and int(state) & _COLLECTING_AND_DISTRIBUTING == _COLLECTING_AND_DISTRIBUTING:
+                    standing.add((name, end))
+        return standing
+
     def rdma_ports(self) -> list[Port]:
         physical = physical_netdevs(self.system, self.name)
         return [port for port in list_ports(self.system) if any(nic.netdev in physical for nic in port.nics)]
@@ -80,11 +96,19 @@ def nvidia_function(nic: Netdev) -> str:
     return nic.pci
 
 
-def vendor_tool(system: System, *names: str) -> str:
-    for name in names:
-        if system.which(name):
-            return name
-    raise Unsupported(f"neither {' nor '.join(names)} is installed; install mstflint")
+def with_vendor_tool(system: System, names: tuple[str, ...], use: Callable[[str], _Result]) -> _Result:
+    """Tries each tool that is installed, as a distribution's mstflint may be older than the card."""
+    complaints = []
+    for name in filter(system.which, names):
+        try:
+            return use(name)
+        except FabricError as error:
+            complaints.append(str(error))
+    if not complaints:
+        raise Unsupported(f"neither {' nor '.join(names)} is installed; install mstflint")
+    if "[none]" not in (attribute(system, "/sys/kernel/security/lockdown") or "[none]"):
+        complaints.append(f"under Secure Boot's lockdown, load {ACCESS_MODULE}")
+    raise FabricError("; ".join(complaints))
 
 
 class NicSetting(Setting):
@@ -111,20 +135,25 @@ class NicSetting(Setting):
 
     @contextlib.contextmanager
     def interruption(self, nic: Netdev, before: Any, after: Any) -> Iterator[None]:
-        """Around a write: if it interrupts a live link, wait for the carrier and the GIDs to come back."""
+        """Around a write: if it interrupts a live link, wait for the carrier, the GIDs and its place in a bond."""
         if not (self.disruptive(nic.name, before, after) and nic.has_carrier()):
             yield
             return
         ports = nic.rdma_ports()
-        gids = nic.gids(ports)
+        gids, standing = nic.gids(ports), nic.bond_standing()
         try:
             yield
         finally:
             # Also after a refusal, which may follow the bounce: the next write must not meet a link that is down.
             if self.name not in nic.driver.keeps_carrier:
                 self.system.wait_until(lambda: not nic.has_carrier(), _DROP_SECONDS)
-            back = self.system.wait_until(lambda: nic.has_carrier() and gids <= nic.gids(ports), RETURN_SECONDS, 1)
+            back = self.system.wait_until(
+                lambda: nic.has_carrier() and gids <= nic.gids(ports) and standing <= nic.bond_standing(),
+                RETURN_SECONDS,
+                1,
+            )
         if not back:
             lost = ", ".join(sorted({address for address, version in gids - nic.gids()}))
-            missing = f"no GID for {lost}" if nic.has_carrier() else "no carrier"
+            lacking = f"no GID for {lost}" if lost else "not rejoined its bond"
+            missing = lacking if nic.has_carrier() else "no carrier"
             raise FabricError(f"{nic.name} has {missing} after {RETURN_SECONDS} s; check its link and its addresses")

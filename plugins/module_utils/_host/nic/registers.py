@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from ..._errors import FabricError, InvalidInput, Unsupported
 from ..._io import System
 from .names import ROCE_ACCL
-from .netdev import Netdev, NicSetting, nvidia_function, vendor_tool
+from .netdev import Netdev, NicSetting, nvidia_function, with_vendor_tool
 
 TRUST_STATES = ("port", "pcp", "dscp", "both")
 ACCL_FIELDS = (
@@ -19,7 +19,7 @@ ACCL_FIELDS = (
     "selective_repeat_forced_en",
     "adaptive_routing_forced_en",
 )
-_INDEXES = {"QPTS": ["-i", "local_port=1"]}
+_INDEXES = {"QPTS": {"local_port": 1}}
 
 
 def doroce_runs_at_boot(system: System) -> bool:
@@ -31,19 +31,35 @@ def doroce_runs_at_boot(system: System) -> bool:
         return False
 
 
-def _command(nic: Netdev, register: str) -> list[str]:
+def _get(nic: Netdev, register: str) -> tuple[list[str], str]:
+    """The command line that reaches the register, and what it printed."""
     pci = nvidia_function(nic)
-    return [vendor_tool(nic.system, "mstreg", "mlxreg"), "-d", pci, "--reg_name", register, *_INDEXES.get(register, [])]
+
+    def attempt(tool: str) -> tuple[list[str], str]:
+        indexes = dict(_INDEXES.get(register, {}))
+        while True:
+            given = ",".join(f"{name}={value}" for name, value in indexes.items())
+            command = [tool, "-d", pci, "--reg_name", register, *(["-i", given] if given else [])]
+            done = nic.system.run([*command, "--get"])
+            if done.rc == 0:
+                return command, done.stdout
+            # Most releases want every index field, and each knows different ones.
+            missing = re.search(r"Index: (\w+) was not provided", done.stderr + done.stdout)
+            if not missing or missing[1] in indexes:
+                raise FabricError(f"`{' '.join(command)} --get` failed: {done.complaint}")
+            indexes[missing[1]] = 0
+
+    return with_vendor_tool(nic.system, ("mstreg", "mlxreg"), attempt)
 
 
 def read_register(nic: Netdev, register: str) -> dict[str, int]:
-    text = nic.system.check([*_command(nic, register), "--get"])
+    text = _get(nic, register)[1]
     return {name: int(value, 16) for name, value in re.findall(r"^(\w+) *\| *0x([0-9a-fA-F]+)", text, re.MULTILINE)}
 
 
 def write_register(nic: Netdev, register: str, fields: Mapping[str, int]) -> None:
     assignments = ",".join(f"{name}={value}" for name, value in fields.items())
-    nic.system.check([*_command(nic, register), "--yes", "--set", assignments])
+    nic.system.check([*_get(nic, register)[0], "--yes", "--set", assignments])
 
 
 def read_trust(nic: Netdev) -> str:

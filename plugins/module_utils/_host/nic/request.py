@@ -12,8 +12,11 @@ from ..._io import System
 from ..network import read_links
 from ..ports import Port, device_patterns, in_subnets
 from ..sysfs import number
-from .ecn import PARAMETERS
+from .classes import HIDDEN, qos_is_hidden
+from .drivers.base import QUEUE_MARKS
+from .ecn import PARAMETERS, SetThroughBond, follows_ets
 from .firmware import Firmware
+from .fitting import fit_scheduler, why_mark_is_refused
 from .link import read_pfc
 from .names import (
     BUFFERS,
@@ -36,10 +39,20 @@ from .settings import nic_settings
 _QOS_ORDER = (DCBX, MTU, DSCP, ETS, CABLE_LENGTH, BUFFERS, FLOW_CONTROL)
 _ORDER = (ROCE_ENABLE, *_QOS_ORDER, *(f"{ECN}.{parameter}" for parameter in PARAMETERS), ROCE_ACCL)
 _NEED_HOST_DCBX = frozenset(_QOS_ORDER) - {DCBX, MTU}
+_MARKS = {f"{ECN}.{parameter}": parameter for parameter in QUEUE_MARKS}
 
 
 def netdevs_of(system: System, ports: Iterable[Port]) -> list[Netdev]:
     return [Netdev(system, name) for name in dict.fromkeys(nic.netdev for port in ports for nic in port.nics)]
+
+
+def vendor_script_warnings(nics: Iterable[Netdev]) -> list[str]:
+    scripts = {nic.driver.vendor_script(nic.system) for nic in nics if not nic.is_vf}
+    return [
+        f"{script} rewrites QoS whenever the device appears, and may overwrite these settings; "
+        "mask it with an empty file of its name in /etc/udev/rules.d"
+        for script in sorted(filter(None, scripts))
+    ]
 
 
 def _reloads(values: Mapping[str, tuple[Any, Any]]) -> bool:
@@ -78,7 +91,7 @@ class Request:
         except InvalidInput:
             raise
         except FabricError as error:
-            self.skip(setting, target, str(error), required)
+            self.skip(setting, target, str(error), required and not isinstance(error, SetThroughBond))
             return None
         self._wants[Key(setting, target)] = wish
         return current, goal
@@ -94,15 +107,20 @@ class Request:
                     self._preserve(nic, setting, values)
             elif obstacle and setting in _NEED_HOST_DCBX:
                 self.skip(setting, nic.name, obstacle, needed)
+            elif setting in _MARKS and follows_ets(nic):
+                self._add_mark(nic, setting, wishes[setting], needed, values)
             else:
+                wish = self._scheduler_wish(nic, wishes[ETS], values) if setting == ETS else wishes[setting]
                 # A member's MTU is its bond's.
                 target = (nic.bond if setting == MTU else None) or nic.name
-                found = self.add(setting, target, wishes[setting], needed)
+                found = self.add(setting, target, wish, needed)
                 values.update({setting: found} if found else {})
         if nic.driver.hides_dscp_map and _reloads(values):
             self._complete_dscp_map(nic)
         if nic.driver.pfc_needs_ets and FLOW_CONTROL in values:
             self._check_lossless_classes(nic, values)
+        if nic.driver.hides_firmware_qos and FLOW_CONTROL in values:
+            self._note_hidden_pfc(nic, values)
         if nic.driver.buffer_cell and BUFFERS in values:
             self._check_headroom(nic, nic.driver.buffer_cell, values)
 
@@ -116,6 +134,31 @@ class Request:
         firmware = self.settings[FIRMWARE]
         if isinstance(firmware, Firmware):
             self._wants.update({want.key: want.value for want in firmware.wants(pci, values)})
+
+    def _scheduler_wish(self, nic: Netdev, wish: Any, values: Mapping[str, tuple[Any, Any]]) -> Any:
+        def fitted(current: dict[str, Any]) -> dict[str, Any]:
+            fixed = nic.driver.dscp_fixes_classes and bool(self._before_and_after(nic, DSCP, values)[1]["map"])
+            return fit_scheduler(nic, wish, fixed, current)
+
+        return fitted
+
+    def _add_mark(self, nic: Netdev, setting: str, wish: int, required: bool, values: Mapping[str, Any]) -> None:
+        """For firmware that follows ETS. A priority is only checked there, as it cannot be written."""
+        try:
+            ets, dscp = (self._before_and_after(nic, name, values)[1] for name in (ETS, DSCP))
+            fault = why_mark_is_refused(nic, _MARKS[setting], wish, ets, dscp["map"])
+        except FabricError as error:
+            fault = str(error)
+        if fault:
+            self.skip(setting, nic.name, fault, required)
+        elif _MARKS[setting] not in nic.driver.queue_classes:
+            self.add(setting, nic.name, wish, required)
+
+    def _note_hidden_pfc(self, nic: Netdev, values: Mapping[str, tuple[Any, Any]]) -> None:
+        """PFC that already reads as off is not written, unless ETS is."""
+        ets_before, ets_after = values.get(ETS, (None, None))
+        if not values[FLOW_CONTROL][1]["pfc"] and ets_before == ets_after and qos_is_hidden(nic):
+            self.skip(FLOW_CONTROL, nic.name, f"PFC may be on at {nic.name}: {HIDDEN}; set ets too", required=False)
 
     def _obstacle(self, nic: Netdev, wishes: Mapping[str, Any]) -> str | None:
         """Why the driver would answer every QoS write with EINVAL."""
@@ -144,7 +187,9 @@ class Request:
             with contextlib.suppress(Unsupported):
                 current = self.settings[setting].read(nic.name)
                 # Where a wish is a set of changes, an empty one means "as it is now".
-                self._wants[Key(setting, nic.name)] = {} if isinstance(current, dict) else current
+                wish = {} if isinstance(current, dict) else current
+                fitted = self._scheduler_wish(nic, wish, values)(current) if setting == ETS else wish
+                self._wants[Key(setting, nic.name)] = fitted
 
     def _complete_dscp_map(self, nic: Netdev) -> None:
         """A reload lists all 64 DSCPs, and going back to fewer would put the others on priority 0."""

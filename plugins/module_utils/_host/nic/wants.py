@@ -12,14 +12,16 @@ from ..._io import System
 from ..._profile import Profile, parse_tos
 from ..._values import clean, to_bool
 from ..ports import Port
-from .classes import overlay, why_unwritable
+from .classes import fixed_class_count, overlay, why_unwritable
+from .ecn import follows_ets
 from .firmware import parse_firmware
+from .fixed_classes import fit_profile, spread
 from .judgement import pfc_fault, scheduler_faults
 from .link import PAUSE_OFF
 from .names import DCBX, DSCP, ECN, ETS, FLOW_CONTROL, MTU, PER_PRIORITY, ROCE_ACCL, ROCE_ENABLE, TRAFFIC_CLASS
 from .netdev import Netdev
 from .options import ECN_OPTIONS, QOS_OPTIONS, Wishes, given, parse_accl, parse_ecn, parse_qos
-from .request import Request, add_upper_mtus, netdevs_of
+from .request import Request, add_upper_mtus, netdevs_of, vendor_script_warnings
 
 SETTINGS_KEYS = ("qos", "ecn", "traffic_class", "firmware", "roce_enable", "roce_accl")
 KEEP = "keep"
@@ -29,13 +31,17 @@ _FACTORY_CNP_DSCP = 48
 
 def _scheduler(nic: Netdev, profile: Profile, default: dict[str, Any], ets: dict[str, Any]) -> dict[str, Any]:
     """The site's own if the audit passes it, else the default. Wanting it, not omitting it, has it persisted."""
-    sound = not (any(scheduler_faults(ets, profile)) or why_unwritable(nic, ets))
-    return ets if sound and _is_the_sites(nic, ets) else default
+    count = fixed_class_count(nic)
+    sound = not (any(scheduler_faults(spread(ets, count) if count else ets, profile)) or why_unwritable(nic, ets))
+    if sound and follows_ets(nic):
+        sound = nic.driver.queue_priorities(ets) == nic.driver.queue_priorities(default)
+    return ets if sound and _is_the_sites(nic, ets, count) else default
 
 
-def _is_the_sites(nic: Netdev, ets: dict[str, Any]) -> bool:
+def _is_the_sites(nic: Netdev, ets: dict[str, Any], fixed_classes: int | None) -> bool:
     """Neither the factory's, nor the default of an earlier profile, which has to follow RoCE to a new priority."""
-    defaults = (nic.driver.default_scheduler(data, cnp) for data in range(8) for cnp in range(8))
+    defaults = [nic.driver.default_scheduler(data, cnp) for data in range(8) for cnp in range(8)]
+    defaults += [spread(default, fixed_classes) for default in defaults] if fixed_classes else []
     return not (nic.driver.is_factory_scheduler(ets) or ets in defaults)
 
 
@@ -47,6 +53,10 @@ def _flow_control(profile: Profile, default: dict[str, Any], current: dict[str, 
 def _keep_site_tuning(nic: Netdev, profile: Profile, wishes: Wishes, stated: Wishes) -> None:
     if ETS in wishes and ETS not in stated:
         wishes[ETS] = partial(_scheduler, nic, profile, wishes[ETS])
+    elif ETS in wishes and "prio_tc" not in stated[ETS]:
+        # As a function, so that the classes may be numbered as the port needs.
+        scheduler = wishes[ETS]
+        wishes[ETS] = lambda current: scheduler
     if profile.lossless and "pfc" in wishes.get(FLOW_CONTROL, ()) and "pfc" not in stated.get(FLOW_CONTROL, ()):
         wishes[FLOW_CONTROL] = partial(_flow_control, profile, wishes[FLOW_CONTROL])
 
@@ -136,10 +146,14 @@ def nic_wants(
     request = Request(system)
     nics = netdevs_of(system, ports)
     for nic in nics:
-        wishes = _derived(nic, profile, kept)
+        fitted = fit_profile(profile, fixed_class_count(nic))
+        if fitted != profile and DSCP not in kept:
+            reason = f"{nic} has no priority {profile.cnp_priority}, so its CNPs take priority {fitted.cnp_priority}"
+            request.skip(DSCP, nic.name, f"{reason}; their DSCP stays {profile.cnp_dscp}", required=False)
+        wishes = _derived(nic, fitted, kept)
         for setting, wish in stated.items():
             wishes[setting] = _merge(setting, wishes[setting], wish) if setting in wishes else wish
-        _keep_site_tuning(nic, profile, wishes, stated)
+        _keep_site_tuning(nic, fitted, wishes, stated)
         request.add_netdev(nic, wishes, {*_required(profile), *stated})
     mtu = stated.get(MTU, None if MTU in kept else profile.mtu)
     for port in ports:
@@ -152,6 +166,10 @@ def nic_wants(
     for nic in nics if firmware else ():
         request.add_firmware(nic, firmware)
     return request.wants, request.not_applied
+
+
+def nic_warnings(system: System, ports: Sequence[Port]) -> list[str]:
+    return vendor_script_warnings(netdevs_of(system, ports))
 
 
 def _add_traffic_class(request: Request, port: Port, profile: Profile, stated: object) -> None:

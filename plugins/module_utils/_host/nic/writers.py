@@ -21,12 +21,13 @@ from ..processes import running_programs
 from ..sysfs import NET, entries, link_name
 from .drivers.registry import driver_for
 from .firmware import Firmware, parse_firmware, pending
+from .fitting import limit_crossed
 from .interlock import INTERLOCK_SPEC, review_disruption
-from .names import DCBX, FIRMWARE, MTU, ROCE_ACCL, ROCE_ENABLE, TRAFFIC_CLASS
+from .names import DCBX, ETS, FIRMWARE, MTU, ROCE_ACCL, ROCE_ENABLE, TRAFFIC_CLASS
 from .netdev import Netdev
 from .options import ECN_OPTIONS, QOS_OPTIONS, Wishes, parse_accl, parse_ecn, parse_qos
 from .registers import doroce_runs_at_boot
-from .request import Request, add_upper_mtus, netdevs_of
+from .request import Request, add_upper_mtus, netdevs_of, vendor_script_warnings
 
 Params = Mapping[str, Any]
 Result = dict[str, Any]
@@ -80,13 +81,18 @@ def write_qos(node: Node, params: Params, options: Options) -> Result:
     for port in ports if MTU in wishes else ():
         add_upper_mtus(request, port, wishes[MTU], params["devices"])
     result = _apply(node, request, ports, params, options)
+    for step in (step for step in result["plan"] if step["setting"] == ETS):
+        # The writes are done, so a failed read must not fail the call.
+        with contextlib.suppress(FabricError):
+            crossing = limit_crossed(Netdev(node.system, step["target"]), step["before"], step["after"])
+            result["warnings"] += [crossing] if crossing else []
     result["warnings"] += _rivals(request, netdevs_of(node.system, ports)) if set(wishes) - {MTU, DCBX} else []
     return result
 
 
 def _rivals(request: Request, nics: Sequence[Netdev]) -> list[str]:
     """What may later overwrite QoS settings that were accepted."""
-    system, found = request.system, []
+    system, found = request.system, vendor_script_warnings(nics)
     for nic in nics:
         with contextlib.suppress(FabricError):
             if nic.driver.firmware_overwrites_qos and "host" not in request.settings[DCBX].read(nic.name):

@@ -58,6 +58,20 @@ def doroce(host: Host) -> Iterator[Hit]:
         yield Hit("doRoCE runs at boot, and overwrites the NIC's settings", {"hooks": hooks}, detail=", ".join(paths))
 
 
+@RIVALS.add(
+    "vendor-script",
+    WARNING,
+    NIC,
+    "The vendor's set-up script competes for the NIC",
+    "Mask its udev rule with an empty file of the same name in /etc/udev/rules.d, once the profile is persisted.",
+    setting="nic.vendor_script",
+)
+def vendor_script(nic: Nic) -> Iterator[Hit]:
+    """Broadcom's bnxt_re_conf package rewrites PFC, ETS and the DSCP map whenever the RDMA device appears."""
+    if path := nic.facts.get("vendor_script"):
+        yield Hit("A udev rule of the vendor's rewrites the NIC's QoS", {"path": path}, detail=str(path))
+
+
 def _while_open(node: Node) -> str | None:
     """Persistence is a change's last step, so a difference is expected until then."""
     return INFO if node.file.get("open_change") else None

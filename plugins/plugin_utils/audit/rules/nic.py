@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Iterator
 
+from ....module_utils._host.nic.classes import HIDDEN
 from ....module_utils._host.nic.judgement import pfc_fault, scheduler_faults
 from ....module_utils._host.nic.names import PER_PRIORITY
 from ..model import Nic
@@ -13,6 +14,7 @@ from ..rule import ERROR, INFO, NIC, WARNING, Hit, NotRead, RuleSet, need
 RULES = RuleSet()
 _BY_QOS = "Run a change window, or the `nic_qos` module"
 _BY_ECN = "Run a change window, or the `nic_ecn` module"
+_BY_CLASS = f"{_BY_QOS} with `ets`: this firmware needs RoCE alone in class 1, and CNPs in class 2."
 _BY_FIRMWARE = "Set the priority's bit in ROCE_CC_PRIO_MASK with the `nic_firmware` module, and reboot."
 
 
@@ -97,7 +99,7 @@ def nic_trust(nic: Nic) -> Iterator[Hit]:
 def nic_dscp_map(nic: Nic) -> Iterator[Hit]:
     """It covers data and CNPs. A DSCP that is listed twice is a warning. So is one that mlx5 does not list, since it
     keeps a hidden priority: 0 once an entry has been deleted."""
-    dscp, profile = nic.part("dscp", _needs_dcb(nic)), nic.profile
+    dscp, profile = nic.part("dscp", _needs_dcb(nic)), nic.qos.fit(nic.profile)
     if not (dscp and nic.qos.trusts_dscp):
         return
     for what, number, wanted in (
@@ -140,11 +142,12 @@ def nic_global_pause(nic: Nic) -> Iterator[Hit]:
 def nic_pfc(nic: Nic) -> Iterator[Hit]:
     """A lossless profile needs PFC on its priority. PFC on that priority under a lossy profile, or on the CNPs'
     priority, is a warning."""
-    profile, found = nic.profile, nic.qos.pfc
+    profile, found = nic.qos.fit(nic.profile), nic.qos.pfc
     nic.part("flow_control", _needs_dcb(nic))
     if found is None:
-        if _needs_dcb(nic):
-            raise NotRead("nic.flow_control.pfc", "the driver has no DCB, or the dcb tool is missing")
+        reason = (nic.facts.get("errors") or {}).get("pfc")
+        if _needs_dcb(nic) or reason == HIDDEN:
+            raise NotRead("nic.flow_control.pfc", reason or "the driver has no DCB, or the dcb tool is missing")
         return
     evidence = {"found": list(found), "wanted": [profile.priority] if profile.lossless else []}
     if fault := pfc_fault(found, profile):
@@ -215,7 +218,11 @@ def nic_congestion_marks(nic: Nic) -> Iterator[Hit]:
         if ecn.get(key) not in (None, wanted):
             severity = WARNING if key == "cnp_priority" else None
             evidence = {"found": ecn[key], "wanted": wanted}
-            yield Hit(f"The NIC's {text} {ecn[key]}, not {wanted}", evidence, f"nic.ecn.{key}", severity=severity)
+            fix = _BY_CLASS if ecn.get("follows_ets") and key.endswith("priority") else None
+            summary = f"The NIC's {text} {ecn[key]}, not {wanted}"
+            yield Hit(summary, evidence, f"nic.ecn.{key}", fix=fix, severity=severity)
+        elif key == "roce_priority" and key not in ecn and ecn.get("follows_ets") and nic.part("ets"):
+            yield Hit("No priority reaches the NIC's RoCE queue", {"wanted": wanted}, "nic.ets", fix=_BY_CLASS)
 
 
 @RULES.add(
@@ -226,4 +233,22 @@ def nic_scheduler(nic: Nic) -> Iterator[Hit]:
     """CNPs are outside a strict class of their own, or RoCE's class has a share of 0. mlx5's factory scheduler,
     `vendor`, passes."""
     if (ets := nic.part("ets")) and nic.qos.classes:
-        yield from (Hit(fault, dict(ets)) for fault in scheduler_faults(ets, nic.profile))
+        yield from (Hit(fault, dict(ets)) for fault in scheduler_faults(ets, nic.qos.fit(nic.profile)))
+
+
+@RULES.add(
+    "nic-rate-limit",
+    WARNING,
+    NIC,
+    "A NIC limits the rate of RoCE or CNPs",
+    "Remove the limit with `dcb maxrate set dev NETDEV tc-maxrate CLASS:0`, or waive this if it is meant.",
+    "nic.rate_limited",
+)
+def nic_rate_limit(nic: Nic) -> Iterator[Hit]:
+    """A limit belongs to a class, so one that was set for other traffic caps whatever is moved there."""
+    if reason := (nic.facts.get("errors") or {}).get("rate_limited"):
+        raise NotRead("nic.rate_limited", reason)
+    limited, classes = nic.facts.get("rate_limited") or (), nic.qos.classes
+    for what, priority in (("RoCE", nic.profile.priority), ("CNPs", nic.profile.cnp_priority)):
+        if classes and classes[priority][0] in limited:
+            yield Hit(f"Class {classes[priority][0]}, which carries {what}, has a rate limit", {"classes": limited})

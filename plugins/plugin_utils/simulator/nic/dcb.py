@@ -1,4 +1,7 @@
-"""The stand-in for iproute2's dcb. `model["iproute2"]` is its release, as [major, minor]."""
+"""The stand-in for iproute2's dcb.
+
+`model["iproute2"]` is its release, as [major, minor]. With `model["slow_dcb_reads"]`, each read spans a second.
+"""
 
 from __future__ import annotations
 
@@ -13,9 +16,21 @@ from ..tree import refusal
 from .drivers import Plain, driver_of
 from .hardware import TOTAL_BUFFER, has_dcb
 
+_TIMED_OUT = (124, "", "")
+
+
+def _release(machine: Machine) -> list[int]:
+    return list(machine.model.get("iproute2", [7, 1] if machine.model["ofed"] else [6, 1]))
+
 
 def _is_recent(machine: Machine) -> bool:
-    return bool(machine.model.get("iproute2", [7, 1] if machine.model["ofed"] else [6, 1]) >= [6, 5])
+    return _release(machine) >= [6, 5]
+
+
+def _is_omitted(driver: Plain, part: str) -> bool:
+    """The kernel answers without an object that the driver lacks. A netdev's `dcb_omits` names more of them."""
+    lacking = {"buffer": "buffers" not in driver.hw, "maxrate": not driver.limits_rates}
+    return lacking.get(part, False) or part in driver.link.get("dcb_omits", ())
 
 
 def _show(driver: Plain, part: str) -> Model:
@@ -24,15 +39,16 @@ def _show(driver: Plain, part: str) -> Model:
         blank = [" "] if _is_recent(driver.machine) else []
         return {"dscp_prio": [entry + blank for entry in hw["app"]]} if hw["app"] else {}
     if part == "pfc":
-        flags = [priority in hw["pfc"] for priority in range(8)]
+        flags = [priority in driver.shown_pfc() for priority in range(8)]
         return {"pfc_cap": driver.pfc_cap, "macsec_bypass": False, "delay": hw["delay"], "prio_pfc": flags}
     if part == "ets":
-        arrays = {"tc_bw": driver.shown_bandwidth(), "tc_tsa": hw["ets"]["tsa"], "prio_tc": hw["ets"]["prio_tc"]}
-        return {"willing": False, "ets_cap": 8, "cbs": False, "pg_bw": [0] * 8, **arrays}
+        ets = driver.shown_ets()
+        arrays = {"tc_bw": ets["bw"], "tc_tsa": ets["tsa"], "prio_tc": ets["prio_tc"]}
+        return {"willing": False, "ets_cap": driver.classes, "cbs": False, "pg_bw": [0] * 8, **arrays}
     if part == "dcbx":
         return dict.fromkeys(hw["dcbx"], True)
-    if "buffers" not in hw:
-        raise refusal(errno.EOPNOTSUPP)
+    if part == "maxrate":
+        return {"tc_maxrate": hw.get("maxrate", [0] * 8)}
     total = 0 if hw.get("foreign_buffers") else TOTAL_BUFFER
     return {"prio_buffer": hw["buffers"]["prio"], "buffer_size": hw["buffers"]["size"], "total_size": total}
 
@@ -60,15 +76,13 @@ def _set(driver: Plain, part: str, clauses: dict[str, list[list[str]]]) -> str |
     """Gives dcb's own complaint, if it has one."""
     hw = copy.deepcopy(driver.hw)
     if part == "pfc":
-        flags = _patched(["on" if index in hw["pfc"] else "off" for index in range(8)], clauses.get("prio-pfc", []))
+        shown = ["on" if index in driver.shown_pfc() else "off" for index in range(8)]
+        flags = _patched(shown, clauses.get("prio-pfc", []))
         delay = int(clauses["delay"][0][0]) if "delay" in clauses else hw["delay"]
         driver.set_pfc([index for index, flag in enumerate(flags) if flag == "on"], delay)
     elif part == "ets":
-        ets = {
-            "prio_tc": _patched(hw["ets"]["prio_tc"], clauses.get("prio-tc", [])),
-            "tsa": _patched(hw["ets"]["tsa"], clauses.get("tc-tsa", [])),
-            "bw": _patched(driver.shown_bandwidth(), clauses.get("tc-bw", [])),
-        }
+        keywords = {"prio_tc": "prio-tc", "tsa": "tc-tsa", "bw": "tc-bw"}
+        ets = {name: _patched(items, clauses.get(keywords[name], [])) for name, items in driver.shown_ets().items()}
         if sum(ets["bw"]) not in ((100,) if "ets" in ets["tsa"] else (0, 100)):
             return f"Bandwidth percentages in tc-bw sum to {sum(ets['bw'])}%, expected 100%.\n"
         driver.set_ets(ets)
@@ -93,16 +107,23 @@ def _write(driver: Plain, part: str, verb: str, words: list[str]) -> Outcome:
     except OSError as error:
         if part == "app" or _is_recent(driver.machine):
             return 1, "", f"Attribute write: {error.strerror}\n"
+    if verb == "set" and _release(driver.machine) == [6, 1] and driver.machine.model.get("slow_dcb_reads"):
+        # It takes its read's acknowledgement for the write's, and their sequence numbers are the time in seconds.
+        return 1, "", "Attribute write: Protocol error\n"
     return 0, "", ""
 
 
 def dcb(machine: Machine, arguments: list[str], stdin: str) -> Outcome:
+    if arguments == ["-V"]:
+        return 0, "dcb utility, iproute2-{}.{}.0\n".format(*_release(machine)), ""
     part, verb, _dev, name, *words = (word for word in arguments if not word.startswith("-"))
     if name not in machine.netdevs:
         return 1, "", "Attribute read: No such device\n"
     try:
         if not has_dcb(machine.netdevs[name]):
             raise refusal(errno.EOPNOTSUPP)
+        if _is_omitted(driver_of(machine, name), part):
+            return _TIMED_OUT if _release(machine) < [6, 1] else (1, "", "Attribute not found: Success\n")
         if verb == "show":
             return 0, json.dumps(_show(driver_of(machine, name), part)) + "\n", ""
     except OSError as error:

@@ -7,7 +7,7 @@ import errno
 from ..kernel import bond_of
 from ..machine import Machine, Model
 from ..tree import refusal
-from .hardware import DSCP, PCP, TOTAL_BUFFER, family, repartition, single_class
+from .hardware import DSCP, PCP, TOTAL_BUFFER, family, repartition, single_class, zeroed_ets
 
 BNXT_LOSSLESS_CLASSES = 2
 
@@ -16,11 +16,13 @@ class Plain:
     """The kernel's own behaviour: it stores what it is given."""
 
     pfc_cap = 8
+    limits_rates = False
 
     def __init__(self, machine: Machine, name: str) -> None:
         self.machine, self.name = machine, name
         self.link: Model = machine.netdevs[name]
         self.hw: Model = self.link["hw"]
+        self.classes: int = self.link.get("classes", 8)
 
     def bounce(self) -> None:
         self.machine.bounce(self.name)
@@ -41,8 +43,11 @@ class Plain:
     def set_pause(self, rx: bool, tx: bool) -> None:
         self.hw["pause"] = [rx, tx]
 
-    def shown_bandwidth(self) -> list[int]:
-        return list(self.hw["ets"]["bw"])
+    def shown_pfc(self) -> list[int]:
+        return list(self.hw["pfc"])
+
+    def shown_ets(self) -> Model:
+        return dict(self.hw["ets"])
 
     def set_ets(self, ets: Model) -> None:
         shares = [share for share, tsa in zip(ets["bw"], ets["tsa"]) if tsa == "ets"]
@@ -61,6 +66,8 @@ class Plain:
 
 
 class Mlx5(Plain):
+    limits_rates = True
+
     def _map(self, dscp: int, priority: int) -> None:
         self.hw["map"] = f"{self.hw['map'][:dscp]}{priority}{self.hw['map'][dscp + 1 :]}"
 
@@ -95,9 +102,9 @@ class Mlx5(Plain):
             self.hw["pfc"] = []
             repartition(self.hw)
 
-    def shown_bandwidth(self) -> list[int]:
+    def shown_ets(self) -> Model:
         ets, other = self.hw["ets"], 100 if self.machine.model["ofed"] else 0
-        return [share if tsa == "ets" else other for share, tsa in zip(ets["bw"], ets["tsa"])]
+        return {**ets, "bw": [share if tsa == "ets" else other for share, tsa in zip(ets["bw"], ets["tsa"])]}
 
     def set_ets(self, ets: Model) -> None:
         if "cbs" in ets["tsa"]:
@@ -139,7 +146,19 @@ class HostManaged(Plain):
 
 
 class Bnxt(HostManaged):
+    """In host mode it shows zeros, whatever the firmware runs, until it has been given values itself."""
+
     pfc_cap = BNXT_LOSSLESS_CLASSES
+
+    def shown_pfc(self) -> list[int]:
+        return [] if "pfc" in self.hw.get("unseen", ()) else super().shown_pfc()
+
+    def shown_ets(self) -> Model:
+        return zeroed_ets() if "ets" in self.hw.get("unseen", ()) else super().shown_ets()
+
+    def _see(self, part: str) -> None:
+        if unseen := [other for other in self.hw.pop("unseen", ()) if other != part]:
+            self.hw["unseen"] = unseen
 
     def add_app(self, dscp: int, priority: int) -> None:
         self.require_host()
@@ -151,6 +170,7 @@ class Bnxt(HostManaged):
         if not self.hw["ets_written"] or len(classes) > self.pfc_cap:
             raise refusal(errno.EINVAL)
         self.hw["pfc"] = priorities
+        self._see("pfc")
 
     def set_ets(self, ets: Model) -> None:
         self.require_host()
@@ -159,6 +179,7 @@ class Bnxt(HostManaged):
         classes = max(self.hw["ets"]["prio_tc"])
         super().set_ets(ets)
         self.hw["ets_written"] = True
+        self._see("ets")
         if max(ets["prio_tc"]) != classes:
             self.bounce()
 
@@ -174,10 +195,12 @@ class Ice(HostManaged):
 
     def add_app(self, dscp: int, priority: int) -> None:
         self.require_host()
-        if any(entry[0] == dscp and entry[1] != priority for entry in self.hw["app"]):
+        if priority >= self.classes or any(entry[0] == dscp and entry[1] != priority for entry in self.hw["app"]):
             raise refusal(errno.EINVAL)
         if not self.hw["app"]:
-            self.hw["ets"] = {"prio_tc": list(range(8)), "tsa": ["ets"] * 8, "bw": [13] * 4 + [12] * 4}
+            fixed: Model = {"prio_tc": list(range(8)), "tsa": ["ets"] * 8, "bw": [100] + [0] * 7}
+            old = self.hw["ets"]
+            self.hw["ets"] = {name: items[: self.classes] + old[name][self.classes :] for name, items in fixed.items()}
         super().add_app(dscp, priority)
         self.bounce()
 
@@ -194,7 +217,8 @@ class Ice(HostManaged):
 
     def set_ets(self, ets: Model) -> None:
         self.require_host()
-        super().set_ets(ets)
+        # In DSCP mode the priority map is ignored, without an error.
+        super().set_ets({**ets, "prio_tc": self.hw["ets"]["prio_tc"]} if self.hw["app"] else ets)
         self.bounce()
 
     def set_dcbx(self, flags: list[str]) -> bool:

@@ -73,6 +73,10 @@ def single_class() -> Model:
     return {"prio_tc": [0] * 8, "tsa": ["ets"] + ["strict"] * 7, "bw": [100] + [0] * 7}
 
 
+def zeroed_ets() -> Model:
+    return {"prio_tc": [0] * 8, "tsa": ["strict"] * 8, "bw": [0] * 8}
+
+
 def congestion(hw: Model, name: str) -> int:
     return int(hw["cc"].get(name, CONGESTION_DEFAULTS[name]))
 
@@ -129,6 +133,12 @@ def run_doroce(link: Model) -> None:
     repartition(hw)
 
 
+def run_niccli(link: Model) -> None:
+    """What Broadcom's set-up script does through the firmware, unknown to bnxt_en."""
+    ets = {"prio_tc": [0, 0, 0, 1, 0, 0, 0, 2], "tsa": ["ets"] * 2 + ["strict"] * 6, "bw": [50, 50] + [0] * 6}
+    link["hw"].update(ets=ets, pfc=[3], pause=[False, False], unseen=["ets", "pfc"])
+
+
 def _has_doroce_hook(machine: Machine) -> bool:
     for path in (machine.disk + hook for hook in DOROCE_HOOKS):
         if os.path.exists(path):
@@ -181,8 +191,10 @@ def reset(machine: Machine, name: str, event: str) -> None:
         # `interface` is configfs for Broadcom's driver, debugfs for a later kernel's, or none.
         hw.update(app=[[26, 3], [48, 7]], cc=marks, staged=dict(marks), ets_written=False, directories=[])
         hw.update(interface=old.get("interface", "configfs"), nvram_agent=old.get("nvram_agent", False))
-        # Until it is given ETS values, the driver reports zeros.
-        hw["ets"] = {"prio_tc": [0] * 8, "tsa": ["strict"] * 8, "bw": [0] * 8}
+        hw["ets"] = zeroed_ets()
+        if link.get("service_profiles"):
+            # With such firmware, bnxt_re leaves the DSCP table to the operator.
+            hw["app"] = []
         hw["dcbx"] = ["ieee", "lld_managed"] if hw["nvram_agent"] else ["host", "ieee"]
     elif family(link) == "ice":
         hw.update(roce=True, iwarp=False, dcqcn=0, directories=[], interface=old.get("interface", "none"))

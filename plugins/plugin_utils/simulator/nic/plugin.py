@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from ..plugin import Plugin
 from .dcb import dcb
 from .files import files
@@ -14,8 +16,10 @@ PLUGIN = Plugin(
         "ethtool": ethtool,
         "devlink": devlink,
         "mlnx_qos": mlnx_qos,
-        **dict.fromkeys(("mstconfig", "mlxconfig"), mstconfig),
-        **dict.fromkeys(("mstreg", "mlxreg"), mstreg),
+        "mstconfig": mstconfig,
+        "mlxconfig": partial(mstconfig, mft=True),
+        "mstreg": mstreg,
+        "mlxreg": partial(mstreg, mft=True),
     },
     files=files,
     reset=reset,

@@ -1,4 +1,8 @@
-"""Stand-ins for ethtool, devlink and NVIDIA's mlnx_qos, mstconfig and mstreg."""
+"""Stand-ins for ethtool, devlink and NVIDIA's mlnx_qos, mstconfig and mstreg.
+
+`model["mstflint"]` is that package's release, as [major, minor]; MFT's twins are always recent. A netdev's
+`needs_mstflint` is the first release that knows its card.
+"""
 
 from __future__ import annotations
 
@@ -93,9 +97,28 @@ def mlnx_qos(machine: Machine, arguments: list[str], stdin: str) -> Outcome | No
     return _DONE
 
 
-def _open_card(machine: Machine, arguments: list[str]) -> Model | None:
+def _release(machine: Machine, mft: bool) -> list[int]:
+    return [4, 35] if mft else list(machine.model.get("mstflint", [4, 21]))
+
+
+def _open_card(machine: Machine, arguments: list[str], mft: bool) -> Model | None:
     found = _function(machine, arguments[arguments.index("-d") + 1])
-    return found[1] if found and "nv" in found[1]["hw"] and machine.is_root else None
+    if machine.model.get("lockdown") and "mstflint_access" not in machine.model["modules"]["loaded"]:
+        return None
+    if not found or _release(machine, mft) < found[1].get("needs_mstflint", []):
+        return None
+    return found[1] if "nv" in found[1]["hw"] and machine.is_root else None
+
+
+def _index_fault(release: list[int], register: str, arguments: list[str]) -> str | None:
+    """Before 4.35, every index field of a register must be given."""
+    since = {"QPTS": {"lp_msb": [4, 18], "local_port": []}, "ROCE_ACCL": {"adp_retx_profile_id": [4, 33]}}[register]
+    known = [name for name, first in since.items() if release >= first]
+    pairs = arguments[arguments.index("-i") + 1].split(",") if "-i" in arguments else []
+    given = [pair.partition("=")[0] for pair in pairs]
+    faults = [f'Can\'t find field name: "{name}"' for name in given if name not in known]
+    faults += [f"Index: {name} was not provided" for name in known if name not in given and release < [4, 35]]
+    return faults[0] if faults else None
 
 
 def _nv_text(name: str, value: int) -> str:
@@ -114,9 +137,9 @@ def _query(card: Model, extended: bool) -> str:
     return "\n".join([*lines, "The 'RO' shows parameters which are for read only and cannot be changed", ""])
 
 
-def mstconfig(machine: Machine, arguments: list[str], stdin: str) -> Outcome:
+def mstconfig(machine: Machine, arguments: list[str], stdin: str, mft: bool = False) -> Outcome:
     """`model["old_firmware"]` makes `-e` fail. Errors go to standard output."""
-    link = _open_card(machine, arguments)
+    link = _open_card(machine, arguments, mft)
     card = card_of(machine, link["pci"]) if link else None
     if card is None:
         return 3, "-E- Failed to open the device\n", ""
@@ -135,12 +158,14 @@ def mstconfig(machine: Machine, arguments: list[str], stdin: str) -> Outcome:
     return 0, "Applying... Done!\n-I- Please reboot machine to load new configurations.\n", ""
 
 
-def mstreg(machine: Machine, arguments: list[str], stdin: str) -> Outcome:
+def mstreg(machine: Machine, arguments: list[str], stdin: str, mft: bool = False) -> Outcome:
     """It goes straight to the firmware: the driver's DSCP table does not follow."""
-    link = _open_card(machine, arguments)
-    if link is None or machine.model.get("lockdown"):
+    link = _open_card(machine, arguments, mft)
+    if link is None:
         return 1, "", "-E- Failed to open device\n"
     hw, register = link["hw"], arguments[arguments.index("--reg_name") + 1]
+    if fault := _index_fault(_release(machine, mft), register, arguments):
+        return 1, "", f"-E- {fault}\n"
     fields = {"local_port": 1, "trust_state": hw["trust"]} if register == "QPTS" else hw["accl"]
     if "--get" in arguments:
         rows = "".join(f"{name:<28}| 0x{value:08x}\n" for name, value in fields.items())

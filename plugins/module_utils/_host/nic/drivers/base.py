@@ -20,6 +20,10 @@ if TYPE_CHECKING:
         name: str
 
 
+# Each mark of congestion control, with the priority of the queue that it belongs to.
+QUEUE_MARKS = {f"{queue}_{mark}": f"{queue}_priority" for queue in ("roce", "cnp") for mark in ("priority", "dscp")}
+
+
 class Congestion:
     """One kernel interface to congestion control: a directory with a file for each parameter."""
 
@@ -29,6 +33,10 @@ class Congestion:
     files: Mapping[str, str]
     # Where the files are within a device's configfs directory.
     within_device: str | None = None
+
+    def follows_ets(self, system: System, rdma_device: str) -> bool:
+        """The firmware takes its priorities from ETS, and only DSCPs that are mapped to those."""
+        return False
 
     def read(self, system: System, directory: str, file: str) -> int:
         return read_number(system, f"{directory}/{file}")
@@ -61,6 +69,12 @@ class Driver:
     algorithms: tuple[str, ...] = ("strict", "cbs", "ets", "vendor")
     # Unlisted DSCPs keep a priority that cannot be read, adding an entry replaces it, and deleting one zeroes it.
     hides_dscp_map = False
+    # Under DSCP trust priority N is in class N, and there are only as many priorities as classes.
+    dscp_fixes_classes = False
+    # While the host owns DCBX, ETS and PFC read as zeros until they are written through the driver.
+    hides_firmware_qos = False
+    # A class may have a rate limit, which `dcb maxrate` shows.
+    limits_rates = False
     works_in_bond = True
     pfc_needs_ets = False
     # The PFC delay field counts metres rather than bits, and values outside the range are ignored.
@@ -82,6 +96,8 @@ class Driver:
     why_no_congestion = "has no known congestion control interface"
     # By parameter, the advice for an interface that lacks it.
     congestion_advice: Mapping[str, str] = {}
+    # Where congestion control follows ETS, the class that gives each of its priorities.
+    queue_classes: Mapping[str, int] = {}
 
     # The devlink configuration mode of enable_roce. With driverinit, a reload puts it into effect.
     roce_cmode: str | None = None
@@ -122,6 +138,19 @@ class Driver:
     def congestion_wishes(self, profile: Profile) -> dict[str, Any]:
         """What a profile asks of congestion control, by parameter."""
         return {"enabled": True}
+
+    def queue_priorities(self, ets: Mapping[str, Any]) -> dict[str, int]:
+        """Where congestion control follows ETS: the highest priority in each of its classes that has one."""
+        return {
+            name: priority
+            for name, number in self.queue_classes.items()
+            for priority in range(8)
+            if ets["prio_tc"][priority] == number
+        }
+
+    def vendor_script(self, system: System) -> str | None:
+        """The file with which the vendor's package rewrites QoS whenever the device appears, if it is active."""
+        return None
 
     def least_lossless_buffer(self, metres: int, gigabits: int, mtu: int) -> int:
         """The smallest buffer that the driver accepts for a priority with PFC."""

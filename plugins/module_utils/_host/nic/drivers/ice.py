@@ -24,6 +24,7 @@ class Ice(Driver):
     }
     overwrites = {DCBX: (DSCP, ETS, FLOW_CONTROL), DSCP: (ETS, FLOW_CONTROL)}
     lacks = (BUFFERS, CABLE_LENGTH)
+    dscp_fixes_classes = True
     works_in_bond = False
     needs_host_dcbx = True
     agent_flag = "fw-lldp-agent"

@@ -71,6 +71,7 @@ class Mlx5(Driver):
     overwrites = {ROCE_ENABLE: (MTU, DSCP, ETS, CABLE_LENGTH, FLOW_CONTROL)}
     algorithms = ("strict", "ets", "vendor")
     hides_dscp_map = True
+    limits_rates = True
     cable_metres = (1, 999)
     buffer_cell = _CELL
     firmware_overwrites_qos = True
