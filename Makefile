@@ -72,6 +72,7 @@ bench: $(READY) ## Measure the speed and memory targets
 	python -m tools.packages test
 	python -m bench.capture
 	python -m bench.fleet
+	python -m bench.rehearsal
 
 dist: $(READY) ## Build the collection's tarball in build/
 	ansible-galaxy collection build --force --output-path build

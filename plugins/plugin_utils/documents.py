@@ -92,6 +92,14 @@ class ProofSummary(TypedDict):
     statement: str
 
 
+class RehearsalStage(TypedDict):
+    """A row of `stages`, which a rehearsal adds to its records beside `rehearsal` and `not_modelled`."""
+
+    stage: str
+    passed: bool
+    detail: str
+
+
 class _RunRecord(TypedDict):
     format: int
     change_id: str

@@ -21,6 +21,7 @@ HOOK_EVENTS = (
     *("before_window", "before_switches", "before_batch", "after_batch"),
     *("before_confirm", "on_confirm", "on_rollback", "always"),
 )
+FAILING_STEPS = ("read", "open", "apply", "persist", "read_back", "confirm", "rollback")
 _EVIDENCE = "evidence"
 _HOUR = 3600
 # The most that an alarm takes on every platform.
@@ -184,12 +185,16 @@ _AUDITING = (
     Variable("roce_audit_waivers", types.unchecked("list"), RUN,
              "[Faults to accept](audit.md), each with `rule`, `node` and `reason`.", [], _AUDIT),
     Variable("roce_snapshots_dir", types.LOCAL_PATHS, RUN,
-             "A directory of saved snapshots, or a list of them, to audit in place of the nodes.", [], _AUDIT),
+             "A directory of saved snapshots, or a list of them, to audit or rehearse in place of the nodes.",
+             [], _AUDIT),
     Variable("roce_previous_snapshots_dir", types.LOCAL_PATHS, RUN,
              "Earlier snapshots, to find error counters that have risen since. It may be the last run's "
              "`evidence/audit/snapshots`.", [], _AUDIT),
     Variable("roce_audit_dir", LOCAL_PATH, RUN,
              "Where the reports go. Unset, it is `<evidence>/audit`, or `<evidence>/<id>/audit`.", roles=_AUDIT),
+    Variable("roce_rehearse_fail", types.steps_by_node(FAILING_STEPS), RUN,
+             "In a [rehearsal](rehearse.md), nodes that fail once, as `host2:apply` or `{host2: apply}`. The steps are "
+             f"{', '.join(f'`{step}`' for step in FAILING_STEPS)}.", {}),
 )
 
 _VERIFYING = (

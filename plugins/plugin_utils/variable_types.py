@@ -98,6 +98,16 @@ def task_files(events: Sequence[str]) -> ValueType:
     return ValueType("mapping", parse)
 
 
+def steps_by_node(steps: Sequence[str]) -> ValueType:
+    def parse(value: object, name: str) -> dict[str, str]:
+        pairs = value.items() if isinstance(value, dict) else [str(its).rpartition(":")[::2] for its in to_list(value)]
+        if not all(node for node, _step in pairs):
+            raise InvalidInput(f"{name}: {value!r} does not name a node and a step; write it like host2:{steps[2]}")
+        return {clean(node): to_choice(step, f"{name} ({clean(node)})", steps) for node, step in pairs}
+
+    return ValueType("mapping or text", parse)
+
+
 def _text(value: object, name: str) -> str:
     if isinstance(value, (list, dict)):
         raise InvalidInput(f"{name}: {value!r} is not text; give one value")

@@ -35,7 +35,7 @@ def load_saved(directories: Iterable[Path], variable: str) -> tuple[dict[str, No
         found = 0
         for path in _files(directory):
             try:
-                node = _read(path)
+                node = read_node_file(path)
             except InvalidInput as error:
                 damaged[unquote(path.stem)] = str(error)
                 continue
@@ -55,7 +55,7 @@ def _files(directory: Path) -> Iterator[Path]:
     return iter(own or sorted(directory.glob("*/[!.]*.json")))
 
 
-def _read(path: Path) -> NodeFile:
+def read_node_file(path: Path) -> NodeFile:
     node = read_json(path)
     if not (isinstance(node, dict) and isinstance(node.get("node"), str) and "kinds" in node):
         raise InvalidInput(f"{path} is not a node's snapshot")

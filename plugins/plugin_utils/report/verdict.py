@@ -93,6 +93,9 @@ def stops_run(gate: Document) -> bool:
 def change_verdict(window: Document) -> Verdict:
     """Of the change alone, whatever the audit says of the fabric."""
     outcome = window["outcome"]
+    if window.get("rehearsal"):
+        status, word = (INFO, "passed") if all(stage["passed"] for stage in window["stages"]) else (ERROR, "FAILED")
+        return Verdict(status, f"Rehearsal {word} on a simulated copy; no real node was changed")
     outcomes = _ROLLBACK_OUTCOMES if is_rollback(window) else _OUTCOMES
     status, words = outcomes.get(outcome, (UNKNOWN, f"ended as {outcome}"))
     if outcome == "planned" and any(map(stops_run, window.get("gates", ()))):
@@ -110,6 +113,8 @@ def page_verdict(result: Document, window: Document | None) -> Verdict:
     if window is None:
         return audit
     change = change_verdict(window)
+    if window.get("rehearsal"):
+        return change
     if change.status == PASS and audit.status == ERROR:
         return Verdict(WARNING, f"{change.title}, but the fabric has faults")
     unjudged = sum(gate_status(gate) == UNKNOWN for gate in window.get("gates", ()))

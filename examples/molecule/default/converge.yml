@@ -1,0 +1,3 @@
+---
+- name: Rehearse the inventory's change window
+  ansible.builtin.import_playbook: rdmaops.fabric.rehearse

@@ -1,0 +1,111 @@
+"""An NVUE switch's model from its snapshot."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable
+from functools import partial
+
+from ....module_utils._switch.nvue.tree import Tree, branch, get, path_of, put, to_wire, with_values
+from .. import models
+from ..nvue.applying import opened
+from ..nvue.defaults import auto_saves, default_mtu
+from ..nvue.model import NEWEST
+from ..nvue.switch import Switch
+from ..plugin import Outcome
+from .node import Copy, Snapshot, printed
+
+
+def copy_switch(directory: str, snapshot: Snapshot) -> Copy:
+    copy = Copy(directory, models.node(str(snapshot["hostname"]), "switch"))
+    ports, release = snapshot["ports"], snapshot["release"]
+    if int(release.split(".")[1]) > NEWEST:
+        release = f"5.{NEWEST}"
+    generation = re.fullmatch(r"Spectrum(?:-([1-3]))?", snapshot["asic"] or "")
+    spectrum = int(generation[1] or 1) if generation else 4
+    virtual = bool(snapshot["virtual"])
+    Switch.create(copy.nvue_directory, release, copy.model["name"], (), virtual, spectrum=spectrum, step_seconds=0)
+    # Stored as it is, since a real switch has keys that the model would not accept in a patch.
+    with opened(copy.nvue_directory) as device:
+        device.state["ports"] = [name for name, port in ports.items() if port["type"] == "swp"]
+        running = _running(snapshot, device.minor)
+        device.store("startup", to_wire(_startup(running, snapshot["startup"])))
+        for name in ("applied", "operational"):
+            device.store(name, to_wire(running))
+        for place, reason in device.violations(to_wire(running))[:3]:
+            copy.assumptions.append(f"the model may refuse changes, as it objects to {place}: {reason}")
+    if snapshot["awaiting_confirm"]:
+        copy.assumptions.append(f"revision {snapshot['awaiting_confirm']} awaited confirmation, and counts as applied")
+    platform = {"system-type": snapshot["model"], "asic-model": snapshot["asic"]}
+    copy.answers["nv show platform -o json"] = printed(platform)
+    copy.filters["nv"] = partial(_with_recorded_ports, ports, running)
+    copy.save()
+    return copy
+
+
+def _running(snapshot: Snapshot, minor: int) -> Tree:
+    config: Tree = {}
+    for target, value in snapshot["config"].items():
+        put(config, path_of(target), value)
+    for name, port in snapshot["ports"].items():
+        for member in port["members"]:
+            put(config, ("interface", name, "bond", "member", member), {})
+        if bridge := port["bridge"]:
+            domain = {"access": bridge["access"], "vlan": bridge["vlans"]}
+            given = {key: value for key, value in domain.items() if value}
+            put(config, ("interface", name, "bridge", "domain", bridge["domain"]), given)
+        if branch(config, "interface", name):
+            # Like the rest of a real interface's settings, this keeps it in being when its QoS is taken away.
+            for address in port["addresses"]:
+                family = "ip" if minor < 15 else "ipv6" if ":" in address else "ipv4"
+                put(config, ("interface", name, family, "address", address), {})
+            if port["vlan"] is not None:
+                put(config, ("interface", name, "vlan"), port["vlan"])
+    saves = (snapshot["startup"] or {}).get("auto_save")
+    if saves not in (None, auto_saves({}, minor)):
+        key, words = ("state", ("disabled", "enabled")) if minor >= 10 else ("enable", ("off", "on"))
+        put(config, ("system", "config", "auto-save", key), words[bool(saves)])
+    return config
+
+
+def _startup(running: Tree, startup: Snapshot | None) -> Tree:
+    if not startup:
+        return running
+    config = with_values(running, {row["target"]: row["startup"] for row in startup["differences"]})
+    # Only their number is known. It decides whether a change is saved.
+    for number in range(min(startup["other_differences"], 10_000)):
+        put(config, ("system", "config", "snippet", f"unsaved{number}"), {})
+    return config
+
+
+def _with_recorded_ports(ports: Snapshot, first: Tree, argv: list[str], modelled: Callable[[], Outcome]) -> Outcome:
+    outcome = modelled()
+    if outcome[0] or argv[1:4] != ["show", "interface", "-o"]:
+        return outcome
+    now, shown = json.loads(outcome[1]), {}
+    for name, port in ports.items():
+        shown[name] = _interface(port)
+        mtu = get(now, name, "link", "mtu")
+        if mtu and mtu != (get(first, "interface", name, "link", "mtu") or default_mtu(name)):
+            shown[name]["link"]["mtu"] = mtu
+    return printed(shown)
+
+
+def _interface(port: Snapshot) -> Tree:
+    link = {
+        "oper-status": {True: "up", False: "down", None: "unknown"}[port["up"]],
+        "mtu": port["mtu"],
+        "speed": port["speed_mbps"] and f"{port['speed_mbps']}M",
+        "mac-address": port["mac"],
+    }
+    neighbors = {
+        str(number): {
+            "chassis": {"system-name": its["system"], "chassis-id": its["chassis_id"]},
+            "port": {"name": its["port"], "type": its["port_type"], "description": its["port_description"]}
+            | {"mtu": its["mtu"]},
+        }
+        for number, its in enumerate(port["neighbors"])
+    }
+    addresses: Tree = {address: {} for address in port["addresses"]}
+    return {"type": port["type"], "link": link, "ip": {"address": addresses}, "lldp": {"neighbor": neighbors}}
