@@ -12,6 +12,8 @@ from ansible_collections.rdmaops.fabric.plugins.plugin_utils.variables import Va
 
 # Stated apart from the product's own list, and shorter, so that a part which it passes over is still compared here.
 _NO_SETTINGS = ("taken_at", "boot_id", "subsets", "counters", "roce_counters", "status", "errors", "unreadable")
+# Released snapshots lack it.
+_LATER = ("ecn_probability",)
 
 
 def save_snapshots(nodes, directory):
@@ -35,7 +37,7 @@ def edit_snapshot(directory, node, edit):
 
 def settings(value):
     if isinstance(value, dict):
-        return {key: settings(item) for key, item in value.items() if key not in _NO_SETTINGS}
+        return {key: settings(item) for key, item in value.items() if key not in _NO_SETTINGS + _LATER}
     return [settings(item) for item in value] if isinstance(value, list) else value
 
 

@@ -66,10 +66,9 @@ class Copies:
         return self._copies[node].run_module(module, local, check_mode)
 
     def snapshot(self, node: str) -> dict[str, Any]:
-        system = SYSTEMS[DEFAULT_SYSTEM]
-        on_switch = (system.facts_module, system.fact, {"gather_subset": []})
-        module, fact, options = ("roce_facts", "roce_snapshot", {}) if self.kinds[node] == HOST else on_switch
-        result = self.run_module(node, module, options)
+        on_host, system = self.kinds[node] == HOST, SYSTEMS[DEFAULT_SYSTEM]
+        module, fact = ("roce_facts", "roce_snapshot") if on_host else (system.facts_module, system.fact)
+        result = self.run_module(node, module, {} if on_host else {"gather_subset": []})
         if result["failed"]:
             raise FabricError(result["msg"].partition(". This is a defect")[0])
         snapshot: dict[str, Any] = result["ansible_facts"][fact]

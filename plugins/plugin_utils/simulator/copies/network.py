@@ -21,7 +21,14 @@ def copy_network(copy: Copy, snapshot: Snapshot) -> None:
     for name, netdev in snapshot["netdevs"].items():
         # A snapshot leaves out those that belong to no port and have no address.
         master = None if netdev["kind"] in _STACKED else name
-        unlisted = {"kind": "physical", "addresses": [], "lowers": [], "master": master, "arp": {}, "driver": None}
+        unlisted: Model = {
+            "kind": "physical",
+            "addresses": [],
+            "lowers": [],
+            "master": master,
+            "arp": {},
+            "driver": None,
+        }
         for lower in netdev["lowers"]:
             recorded.setdefault(lower, {**netdev, **unlisted})
     for name, netdev in recorded.items():

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Callable
 from functools import partial
 
-from ....module_utils._switch.nvue.tree import Tree, branch, get, path_of, put, to_wire, with_values
+from ....module_utils._switch.nvue.tree import Tree, branch, path_of, put, to_wire, with_values
 from .. import models
 from ..nvue.applying import opened
-from ..nvue.defaults import auto_saves, default_mtu
+from ..nvue.defaults import auto_saves
+from ..nvue.device import mtu_of
 from ..nvue.model import NEWEST
 from ..nvue.switch import Switch
 from ..plugin import Outcome
@@ -28,8 +28,8 @@ def copy_switch(directory: str, snapshot: Snapshot) -> Copy:
     Switch.create(copy.nvue_directory, release, copy.model["name"], (), virtual, spectrum=spectrum, step_seconds=0)
     # Stored as it is, since a real switch has keys that the model would not accept in a patch.
     with opened(copy.nvue_directory) as device:
-        device.state["ports"] = [name for name, port in ports.items() if port["type"] == "swp"]
         running = _running(snapshot, device.minor)
+        device.state["ports"] = _break_out(running, [name for name, port in ports.items() if port["type"] == "swp"])
         device.store("startup", to_wire(_startup(running, snapshot["startup"])))
         for name in ("applied", "operational"):
             device.store(name, to_wire(running))
@@ -39,7 +39,7 @@ def copy_switch(directory: str, snapshot: Snapshot) -> Copy:
         copy.assumptions.append(f"revision {snapshot['awaiting_confirm']} awaited confirmation, and counts as applied")
     platform = {"system-type": snapshot["model"], "asic-model": snapshot["asic"]}
     copy.answers["nv show platform -o json"] = printed(platform)
-    copy.filters["nv"] = partial(_with_recorded_ports, ports, running)
+    copy.filters["nv"] = partial(_with_recorded_ports, copy.nvue_directory, ports, running)
     copy.save()
     return copy
 
@@ -69,6 +69,15 @@ def _running(snapshot: Snapshot, minor: int) -> Tree:
     return config
 
 
+def _break_out(config: Tree, present: list[str]) -> list[str]:
+    """Gives the front-panel ports. One that is configured and not present has been split, or disabled for a split."""
+    split = [name for name in branch(config, "interface") if re.fullmatch(r"swp[0-9]+", name) and name not in present]
+    for name in split:
+        lanes = sum(lane.startswith(f"{name}s") for lane in present)
+        put(config, ("interface", name, "link", "breakout", f"{lanes}x" if lanes else "disabled"), {})
+    return [*split, *(name for name in present if name.rpartition("s")[0] not in split)]
+
+
 def _startup(running: Tree, startup: Snapshot | None) -> Tree:
     if not startup:
         return running
@@ -79,16 +88,18 @@ def _startup(running: Tree, startup: Snapshot | None) -> Tree:
     return config
 
 
-def _with_recorded_ports(ports: Snapshot, first: Tree, argv: list[str], modelled: Callable[[], Outcome]) -> Outcome:
-    outcome = modelled()
-    if outcome[0] or argv[1:4] != ["show", "interface", "-o"]:
-        return outcome
-    now, shown = json.loads(outcome[1]), {}
-    for name, port in ports.items():
-        shown[name] = _interface(port)
-        mtu = get(now, name, "link", "mtu")
-        if mtu and mtu != (get(first, "interface", name, "link", "mtu") or default_mtu(name)):
-            shown[name]["link"]["mtu"] = mtu
+def _with_recorded_ports(
+    directory: str, ports: Snapshot, first: Tree, argv: list[str], modelled: Callable[[], Outcome]
+) -> Outcome:
+    """Every view of the list of interfaces shows all that was recorded, with any MTU that has been set since."""
+    if argv[1:3] != ["show", "interface"] or not argv[3].startswith("-") or any("qos" in word for word in argv):
+        return modelled()
+    with opened(directory) as device:
+        now = device.config("operational")
+    shown = {name: _interface(port) for name, port in ports.items()}
+    for name, interface in shown.items():
+        if mtu_of(now, name) != mtu_of(first, name):
+            interface["link"]["mtu"] = mtu_of(now, name)
     return printed(shown)
 
 
