@@ -106,7 +106,7 @@ def brownfield(directory: str | Path, seed: int) -> Brownfield:
         own_hosts = hosts[number * size : (number + 1) * size]
         own_switches = switches[number * rails : (number + 1) * rails] if count == 2 else switches
         made.sites.append(Site(habits, [node.name for node in own_hosts], [node.name for node in own_switches]))
-        _plant(made, made.sites[-1], rng)
+        _plant(made, made.sites[-1], drivers[number * size : (number + 1) * size], rng)
         bonded, tagged, managed = nics == 2 and rng.random() < 0.4, rng.random() < 0.3, rng.random() < 0.4
         for host, driver in zip(own_hosts, drivers[number * size :]):
             own = _departing(habits, made.outliers.get(host.name))
@@ -151,10 +151,14 @@ def _habits(rng: Random, dscp: int, priority: int) -> Habits:
     )
 
 
-def _plant(made: Brownfield, site: Site, rng: Random) -> None:
+def _plant(made: Brownfield, site: Site, drivers: list[str], rng: Random) -> None:
     if rng.random() < 0.6:
-        faults = ["fresh", "marking", "flow_control", "mtu", *(["scheduler"] if site.habits.nic_share else [])]
-        made.outliers[rng.choice(site.hosts)] = rng.choice(faults)
+        host = rng.choice(site.hosts)
+        families = [driver.removesuffix("_ofed") for driver in drivers]
+        own = families.pop(site.hosts.index(host))
+        # The only host of its driver, among hosts of one other, may well have a scheduler of its own.
+        tuned = site.habits.nic_share and (own in families or len(set(families)) > 1)
+        made.outliers[host] = rng.choice(["fresh", "marking", "flow_control", "mtu", *(["scheduler"] if tuned else [])])
     if len(site.switches) > 2 and rng.random() < 0.5:
         made.outliers[rng.choice(site.switches)] = rng.choice(("fresh", "flow_control"))
 

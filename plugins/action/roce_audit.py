@@ -4,19 +4,17 @@
 from __future__ import annotations
 
 import gc
-import shutil
 from pathlib import Path
 from typing import Any, ClassVar
 
-from ansible import constants
-
 from ..module_utils._errors import InvalidInput
-from ..plugin_utils.action import FabricAction, say
+from ..plugin_utils.action import say
+from ..plugin_utils.audit.gathering import GatheringAction
 from ..plugin_utils.audit.options import PREVIOUS, SAVED, Options, failure, read_options
-from ..plugin_utils.audit.run import audit
-from ..plugin_utils.audit.saved import NodeFile, keep_snapshots, load_saved, unread_node
-from ..plugin_utils.evidence import load_nodes, read_json_if_present, write_json
-from ..plugin_utils.inventory import GROUPS, HOST, intent_of
+from ..plugin_utils.audit.saved import keep_snapshots, load_saved
+from ..plugin_utils.discover.unstated import audit_as_it_runs
+from ..plugin_utils.evidence import read_json_if_present, write_json
+from ..plugin_utils.inventory import GROUPS, intent_of
 from ..plugin_utils.report.terminal import summary
 from ..plugin_utils.report.write import write_reports
 from ..plugin_utils.variables import Variables
@@ -25,15 +23,10 @@ _MOST_ARTIFACT_FINDINGS = 20
 _ARTIFACT_FIELDS = ("rule", "severity", "node", "target", "setting", "summary", "fix", "waived")
 
 
-class ActionModule(FabricAction):
+class ActionModule(GatheringAction):
     ARGUMENTS: ClassVar[dict[str, dict[str, Any]]] = {
         "step": {"type": "str", "choices": ["start", "report"], "default": "report"},
     }
-
-    @property
-    def _staging(self) -> Path:
-        """Private to this ansible-playbook, so a file from another run can never pass for a live one."""
-        return Path(constants.DEFAULT_LOCAL_TMP) / "rdmaops-audit"
 
     @property
     def _evaluated_at_start(self) -> Path:
@@ -66,20 +59,18 @@ class ActionModule(FabricAction):
         definitions = {name: self.definition_of(name) for name in used}
         write_json(self._evaluated_at_start, {"definitions": definitions, "values": agreed.record(used)})
         if not options.saved:
-            _check_node(self.variables)
+            self._prepare_staging()
             options.output.mkdir(parents=True, exist_ok=True)
-            shutil.rmtree(self._staging, ignore_errors=True)
-            self._staging.mkdir()
         return {"live": not options.saved, "directory": str(self._staging)}
 
     def _report(self, options: Options) -> dict[str, Any]:
         previous = load_saved(options.previous, PREVIOUS)[0] if options.previous else None
-        nodes, refusals = self._saved(options) if options.saved else self._live()
+        nodes, refusals = self._gather(options.saved)
         if not nodes:
             raise InvalidInput(
                 f"there is nothing to audit; put nodes in the groups {', '.join(GROUPS.values())}, or set {SAVED}"
             )
-        result = audit(nodes, previous, options.waivers)
+        result = audit_as_it_runs(nodes, previous, options.waivers, self._stated_intent if options.saved else None)
         if not options.saved and self._staging.is_dir():
             keep_snapshots(self._staging, options.output / "snapshots")
         write_reports(options.output, result, nodes)
@@ -89,38 +80,6 @@ class ActionModule(FabricAction):
         outcome = {"verdict": result["verdict"], "counts": result["counts"], "findings": brief, "report": str(report)}
         return {**outcome, "problem": "; ".join(refusals[:3]) or failure(result, options.fail_on)}
 
-    def _expected(self) -> dict[str, list[str]]:
-        """The kinds of each of the play's nodes that is in one of the collection's groups."""
-        playing = set(map(str, self.task_vars["ansible_play_batch"]))
-        kinds: dict[str, list[str]] = {}
-        for kind, group in GROUPS.items():
-            for node in playing.intersection(self.members(group)):
-                kinds.setdefault(node, []).append(kind)
-        return kinds
-
-    def _saved(self, options: Options) -> tuple[dict[str, NodeFile], list[str]]:
-        nodes, damaged = load_saved(options.saved, SAVED)
-        expected = self._expected()
-        for name in {*expected, *damaged} - nodes.keys():
-            reason = damaged.get(name, f"{SAVED} has no snapshot of it")
-            nodes[name] = unread_node(name, expected.get(name, [HOST]), reason)
-        return nodes, []
-
-    def _live(self) -> tuple[dict[str, NodeFile], list[str]]:
-        """Also gives the faults in the inventory that kept a node from being read."""
-        nodes: dict[str, Any] = load_nodes(self._staging) if self._staging.is_dir() else {}
-        refusals = []
-        for name, kinds in sorted(self._expected().items()):
-            if name not in nodes:
-                attempt = self.task_vars["hostvars"][name].get("__roce_audit_snapshot") or {}
-                nodes[name] = unread_node(name, kinds, str(attempt.get("msg") or "no snapshot was taken"))
-                try:
-                    _check_node(self.variables_of(name))
-                except InvalidInput as error:
-                    refusals.append(f"{name}: {error}")
-        return nodes, refusals
-
-
-def _check_node(variables: Variables) -> None:
-    intent_of(variables)
-    variables.check("roce_task_timeout")
+    def _stated_intent(self, node: str) -> dict[str, Any] | None:
+        intent = intent_of(self.variables_of(node))
+        return intent if intent["profile_given"] else None

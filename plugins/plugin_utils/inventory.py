@@ -49,6 +49,7 @@ def intent_of(variables: Variables) -> dict[str, Any]:
     """The `intent` field of a node file."""
     return {
         "profile": profile_of(variables).as_dict(),
+        "profile_given": bool(variables["roce_profile"] or variables["roce_profile_overrides"]),
         "devices": variables["roce_devices"],
         "expected_ports": variables["roce_expected_ports"],
         "links": variables["roce_links"],

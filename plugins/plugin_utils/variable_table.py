@@ -185,8 +185,7 @@ _AUDITING = (
     Variable("roce_audit_waivers", types.unchecked("list"), RUN,
              "[Faults to accept](audit.md), each with `rule`, `node` and `reason`.", [], _AUDIT),
     Variable("roce_snapshots_dir", types.LOCAL_PATHS, RUN,
-             "A directory of saved snapshots, or a list of them, to audit or rehearse in place of the nodes.",
-             [], _AUDIT),
+             "A directory of saved snapshots, or a list of them, to read in place of the nodes.", [], _AUDIT),
     Variable("roce_previous_snapshots_dir", types.LOCAL_PATHS, RUN,
              "Earlier snapshots, to find error counters that have risen since. It may be the last run's "
              "`evidence/audit/snapshots`.", [], _AUDIT),

@@ -47,6 +47,15 @@ class Location(NamedTuple):
     advice: str | None = None
 
 
+class Tuning(NamedTuple):
+    """Two parts of roce_switch_settings. An option that is in both holds a list in each."""
+
+    # What like switches should agree on.
+    shared: dict[str, Any]
+    # What belongs to this switch's ports.
+    own: dict[str, Any]
+
+
 class Dialect(Protocol):
     # The system's name in a sentence.
     title: str
@@ -58,8 +67,13 @@ class Dialect(Protocol):
     def project(self, snapshot: Mapping[str, Any], plan: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
         """The snapshot as it would be after the plan."""
 
-    def plan(self, snapshot: Mapping[str, Any], profile: Profile) -> list[dict[str, Any]]:
-        """What the profile module would write, given no settings. Raises FabricError where that would refuse."""
+    def plan(
+        self, snapshot: Mapping[str, Any], profile: Profile, settings: Mapping[str, Any] | None = None
+    ) -> list[dict[str, Any]]:
+        """What the profile module would write. Raises FabricError where that would refuse."""
+
+    def tuning(self, snapshot: Mapping[str, Any], profile: Profile) -> Tuning:
+        """The settings that state what a switch which carries the profile has beyond it."""
 
     def locate(
         self, aspect: Aspect, tables: Mapping[str, Any], index: int | None = None, value: object = None

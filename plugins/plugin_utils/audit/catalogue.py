@@ -17,9 +17,11 @@ from .rules import (
     reading,
     routing,
     switch,
+    unstated,
 )
 
 SECTIONS: dict[str, RuleSet] = {
+    "The inventory": unstated.RULES,
     "Ports": ports.RULES,
     "RoCE version and ToS": marking.RULES,
     "GID choice": gid_index.RULES,

@@ -37,10 +37,10 @@ def read_options(variables: Variables) -> Options:
     else:
         output = Path(variables["roce_evidence_dir"], variables["roce_change_id"] or "", "audit")
     fail_on = parse_fail_on(variables["roce_audit_fail_on"])
-    return Options(output, _directories(variables, SAVED), _directories(variables, PREVIOUS), waivers, fail_on)
+    return Options(output, directories(variables, SAVED), directories(variables, PREVIOUS), waivers, fail_on)
 
 
-def _directories(variables: Variables, name: str) -> list[Path]:
+def directories(variables: Variables, name: str) -> list[Path]:
     paths = [Path(path) for path in variables[name]]
     for path in paths:
         if not path.is_dir():

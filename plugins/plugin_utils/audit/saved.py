@@ -32,19 +32,20 @@ def load_saved(directories: Iterable[Path], variable: str) -> tuple[dict[str, No
     for directory in directories:
         if not directory.is_dir():
             raise InvalidInput(f"{variable}: {directory} is not a directory; give one that holds saved snapshots")
-        found = 0
+        found, faults = 0, []
         for path in _files(directory):
             try:
                 node = read_node_file(path)
             except InvalidInput as error:
                 damaged[unquote(path.stem)] = str(error)
+                faults.append(f"{unquote(path.stem)}: {error}")
                 continue
             found += 1
             nodes[node["node"]] = max(node, nodes.get(node["node"], node), key=_freshness)
         if not found:
             raise InvalidInput(
                 f"{variable}: {directory} holds no node's snapshot; give a directory such as "
-                "evidence/audit/snapshots or evidence/CHG0042/before"
+                f"evidence/audit/snapshots or evidence/CHG0042/before{''.join(f'. {fault}' for fault in faults[:3])}"
             )
     return nodes, {name: reason for name, reason in damaged.items() if name not in nodes}
 

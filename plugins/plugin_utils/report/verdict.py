@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ..audit.rule import ERROR, INFO, PASS, UNKNOWN, WARNING
+from ..audit.rules.unstated import RULE as UNSTATED
 from .text import Document, counted
 
 NOTHING_READ = "no node was read"
@@ -71,6 +72,8 @@ def extent(result: Document) -> str:
 def audit_verdict(result: Document) -> Verdict:
     if not result["topology"]["nodes"]:
         return Verdict(UNKNOWN, f"Nothing was audited: {NOTHING_READ}")
+    if any(finding["rule"] == UNSTATED and not finding["waived"] for finding in result["findings"]):
+        return Verdict(result["verdict"], "The fabric runs a profile that the inventory does not state")
     return Verdict(result["verdict"], _AUDIT_TITLES[result["verdict"]])
 
 

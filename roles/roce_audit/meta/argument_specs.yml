@@ -16,8 +16,7 @@ argument_specs:
         description: 'Faults to accept, each with C(rule), C(node) and C(reason). Type: list.'
         type: raw
       roce_snapshots_dir:
-        description: A directory of saved snapshots, or a list of them, to audit or rehearse in place
-          of the nodes.
+        description: A directory of saved snapshots, or a list of them, to read in place of the nodes.
         type: list
         elements: str
       roce_previous_snapshots_dir:

@@ -67,6 +67,7 @@ def threshold(names):
 
 # Rule: the node that it must name, the trigger and the near miss.
 CASES = {
+    "profile-unstated": ("host2", put("intent running", "lossy RoCE"), put("intent profile_given", False)),
     "port-missing": ("host2", put("intent expected_ports", 3), put("intent expected_ports", 2)),
     "port-down": (
         "host2",

@@ -14,6 +14,7 @@ NAME = r"(?:roce|opensm)_[a-z0-9_]*[a-z0-9]"
 RESULTS = {
     *(f"{role}_result" for role in ROLES),
     *("roce_result", "roce_host_persist_result", "roce_audit_summary", "roce_run"),
+    *("roce_discover_result", "roce_discover_summary"),
     *("roce_change_window_result", "roce_status_result", "roce_subnet_manager_result"),
     *("roce_rehearsal_result", "roce_rehearsal_summary", "roce_qualify_result"),
     *("roce_snapshot", "roce_gids", "opensm_snapshot"),

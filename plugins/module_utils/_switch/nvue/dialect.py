@@ -7,16 +7,17 @@ from typing import Any
 
 from ..._errors import Unsupported
 from ..._profile import Profile
-from ..dialect import Aspect, Location
+from ..dialect import Aspect, Location, Tuning
 from .defaults import GLOBAL
 from .derive import derive
 from .planning import MERGED, fulfil
 from .projection import planned_snapshot
-from .release import find_release
+from .release import Release, find_release
 from .rules import check_rules
 from .setting import NAME
 from .tree import changed_paths, leaf, target_of, with_values
-from .wishes import Wishes
+from .tuning import describe_tuning
+from .wishes import parse_wishes
 
 # A field other than `index` is a key of a table's `profiles`.
 _KEYS = {
@@ -51,6 +52,13 @@ _ADVICE = {
 }
 
 
+def _release_of(snapshot: Mapping[str, Any]) -> Release:
+    release = find_release(snapshot["release"])
+    if release is None:
+        raise Unsupported("the snapshot does not say which release the switch runs; take it again")
+    return release
+
+
 class NvueDialect:
     title = "NVUE"
     qos_module = "nvue_qos"
@@ -59,12 +67,16 @@ class NvueDialect:
     def project(self, snapshot: Mapping[str, Any], plan: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
         return planned_snapshot(snapshot, plan)
 
-    def plan(self, snapshot: Mapping[str, Any], profile: Profile) -> list[dict[str, Any]]:
-        release = find_release(snapshot["release"])
-        if release is None:
-            raise Unsupported("the snapshot does not say which release the switch runs; take it again")
+    def tuning(self, snapshot: Mapping[str, Any], profile: Profile) -> Tuning:
+        return describe_tuning(with_values({}, snapshot["config"]), profile, _release_of(snapshot))
+
+    def plan(
+        self, snapshot: Mapping[str, Any], profile: Profile, settings: Mapping[str, Any] | None = None
+    ) -> list[dict[str, Any]]:
+        release, wishes = _release_of(snapshot), parse_wishes(settings or {})
+        wishes.require(release)
         before = with_values({}, snapshot["config"])
-        after = fulfil(before, derive(before, profile, Wishes(), release)[0], MERGED, release)
+        after = fulfil(before, derive(before, profile, wishes, release)[0], MERGED, release)
         check_rules(before, after)
         return [
             {"setting": NAME, "target": target_of(path), "before": leaf(before, path), "after": leaf(after, path)}

@@ -91,6 +91,9 @@ class Driver:
     # Only the vendor's tool and a reboot change who owns DCBX.
     agent_in_nvram = False
 
+    # What an untuned NIC reads, by DCQCN parameter or `cable_length`.
+    factory_tuning: Mapping[str, int] = {}
+
     # In order of preference.
     congestion: tuple[Congestion, ...] = ()
     why_no_congestion = "has no known congestion control interface"

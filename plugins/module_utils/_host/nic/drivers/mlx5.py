@@ -75,6 +75,26 @@ class Mlx5(Driver):
     cable_metres = (1, 999)
     buffer_cell = _CELL
     firmware_overwrites_qos = True
+    factory_tuning = {
+        "cable_length": 7,
+        "np_min_time_between_cnps": 4,
+        "rp_time_reset": 300,
+        "rp_byte_reset": 32767,
+        "rp_threshold": 1,
+        "rp_ai_rate": 5,
+        "rp_hai_rate": 50,
+        "rp_max_rate": 0,
+        "rp_min_rate": 1,
+        "rp_min_dec_fac": 50,
+        "rp_gd": 11,
+        "rp_dce_tcp_g": 1019,
+        "rp_dce_tcp_rtt": 1,
+        "rp_initial_alpha_value": 1023,
+        "rp_rate_reduce_monitor_period": 4,
+        "rp_rate_to_set_on_first_cnp": 0,
+        "rp_clamp_tgt_rate": 0,
+        "rp_clamp_tgt_rate_ati": 1,
+    }
     congestion = (_OfedSysfs(), _Debugfs())
     why_no_congestion = "has neither OFED's ecn directory nor cc_params in debugfs; mount debugfs, or use nic_firmware"
     congestion_advice = {
