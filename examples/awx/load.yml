@@ -8,7 +8,7 @@
   tasks:
     - name: Find the inventory and the credentials, taking the organization's own where others have the same name
       ansible.builtin.set_fact:
-        roce_awx_references: "{{ roce_awx_references | default([]) + [own | first | default(item[1]) | string] }}"
+        roce_awx_references: "{{ roce_awx_references | default([]) + [own[0] if own | length == 1 else item[1]] }}"
       vars:
         own: >-
           {{ query('awx.awx.controller_api', item[0], return_ids=true,

@@ -8,9 +8,18 @@ from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
+import yaml
+
 from tests.support.awx_launch import EXAMPLE, TEMPLATES, WORKFLOWS, launch, questions_of
 
 EVENT_CHARACTERS = 1024
+
+
+class _UntrustedText(yaml.SafeDumper):
+    """AWX keeps Ansible from evaluating what a launch gave, names included."""
+
+
+_UntrustedText.add_representer(str, lambda dumper, text: dumper.represent_scalar("!unsafe", text))
 
 
 @dataclass
@@ -86,7 +95,7 @@ class Awx:
                 directory.mkdir()
             shutil.copy(self.fabric.inventory, private / "inventory")
             extra = {**self.variables, **variables, "awx_job_id": next(self._ids), "awx_user_name": "operator"}
-            (private / "env/extravars").write_text(json.dumps(extra))
+            (private / "env/extravars").write_text(yaml.dump(extra, Dumper=_UntrustedText))
             (private / "env/envvars").write_text(json.dumps({"AWX_PRIVATE_DATA_DIR": str(worker)}))
             (private / "env/cmdline").write_text(" ".join(options))
             stream = b""
