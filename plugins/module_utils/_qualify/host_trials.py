@@ -11,7 +11,7 @@ from .._change.files import File, file_value
 from .._change.setting import Key, Want
 from .._host import cm
 from .._host.nic import names
-from .._host.nic.ecn import PARAMETERS
+from .._host.nic.ecn import PARAMETERS, follows_ets
 from .._host.nic.netdev import Netdev
 from .._host.ports import Port
 from .._profile import Profile
@@ -103,7 +103,10 @@ def netdev_trials(nic: Netdev, wants: Sequence[Want], other: Profile, start: Map
             yield Trial(key, lambda now: [{"pfc": [other.priority]}, {"pfc": []}], "PFC")
         elif setting == names.DSCP:
             marks = [began(f"{_ECN}{side}_dscp") for side in ("roce", "cnp")]
-            yield Trial(key, partial(_other_maps, other, [mark for mark in marks if mark is not None]))
+            wanted = [want for want in wants if want.key == key]
+            yield Trial(key, partial(_other_maps, wanted, [mark for mark in marks if mark is not None]))
+        elif setting.removeprefix(_ECN) in nic.driver.queue_classes and follows_ets(nic):
+            yield Trial(key, lambda now: [], absent="the firmware takes its priorities from ETS")
         elif setting == names.DCBX and not host_owns_dcbx:
             yield Trial(key, lambda now: ["host"])
         elif setting == names.DCBX:
@@ -117,12 +120,12 @@ def netdev_trials(nic: Netdev, wants: Sequence[Want], other: Profile, start: Map
     yield from last
 
 
-def _other_maps(other: Profile, marks: Sequence[int], now: Mapping[str, Any]) -> list[Any]:
-    """New entries, or else a new priority for a listed one. Some drivers take back only a mark that is listed."""
+def _other_maps(wanted: Sequence[Want], marks: Sequence[int], now: Mapping[str, Any]) -> list[Any]:
+    """Some drivers take back only a mark that is listed. Without marks, a listed entry moves and none is added."""
     entries = {str(mark): mark // 8 for mark in marks if str(mark) not in now["map"]}
-    entries.update({str(other.dscp): other.priority, str(other.cnp_dscp): other.cnp_priority})
+    added = [{**entries, **want.value["map"]} for want in wanted[:1]]
     moved = [{dscp: int(priority == 0)} for dscp, priority in sorted(now["map"].items())[:1]]
-    return [{"trust": "dscp", "map": table} for table in (entries, *moved)]
+    return [{"trust": "dscp", "map": table} for table in ([*added, *moved] if marks else [*moved, *added])]
 
 
 def _other_pause(now: Mapping[str, Any]) -> list[Any]:

@@ -144,6 +144,9 @@ def _save(run: Qualification, site: Site, result: dict[str, Any], lines: list[st
     if not recordings:
         return [f"Evidence: {run.directory}"]
     rows = proof.load(run, proof.FINAL)["rows"]
+    for end in (end for row in rows for end in (row["ends"] or {}).values()):
+        # Its name joins those of the hosts.
+        end["capture"] = None
     # The run's own reasons may quote the controller's paths and SSH's words.
     summary = {**{name: result[name] for name in ("outcome", "hardware", "checks")}, "traffic": rows}
     write_text(run.path(BUNDLE), bundle_text(recordings, summary, _known_names(run, site)))
@@ -157,4 +160,5 @@ def _known_names(run: Qualification, site: Site) -> list[str]:
     for member in run.members.values():
         values = member.values or {}
         names += [values.get(name, "") for name in ("ansible_host", "roce_switch_host", "roce_switch_username")]
+        names += [peer.rpartition(":")[0] for peer in values.get("roce_links", {}).values()]
     return [str(name) for name in names if name and name != "root"]

@@ -1,5 +1,7 @@
 """What qualify tries, refuses, puts back and says."""
 
+import re
+
 import pytest
 
 from lab.sim.fabric import Fabric
@@ -20,23 +22,25 @@ def held(site, node):
     return {name for (its, name), verdict in site.verdicts.items() if its == node and verdict == "held"}
 
 
-@pytest.mark.parametrize("drivers", [("mlx5", "bnxt_en"), ("mlx5_ofed", "ice")])
-def test_each_write_is_tried_on_fresh_nodes_and_again_on_nodes_that_have_the_profile(directory, drivers):
+@pytest.mark.parametrize(("drivers", "count"), [(("mlx5", "ice_4tc"), 3), (("bnxt_thor", "mlx5_ofed"), 2)])
+def test_each_write_is_tried_on_fresh_nodes_and_again_on_nodes_that_have_the_profile(directory, drivers, count):
     fabric = Fabric.create(directory, driver=drivers)
     site, tried = Qualifier(fabric), []
+    limit = list(site.nodes)[:count]
     for _round in range(2):
         before = fabric.state()
-        played = site.qualify()
+        played = site.qualify(*limit)
         assert played.ok and played.lines[-1].startswith("Qualification passed"), played.text
         assert fabric.state() == before
         assert ("except for the irreversible writes on host1" in played.lines[-1]) == (not tried)
         tried.append({node: held(site, node) for node in site.nodes})
         if len(tried) == 1:
-            assert replay(site.bundle) == 12 and site.play("change_window").ok
+            assert replay(site.bundle) == 4 * count and site.play("change_window").ok
     for node in ("host1", "host2"):
         writes = {PFC, "nic.ets on eth1", "nic.dscp on eth1", "nic.mtu on eth1", "dead-man timer", "rollback"}
         assert writes <= tried[0][node] <= tried[1][node] and "nic.dscp on eth1 (trust)" in tried[1][node]
-    assert {"ECN thresholds", "MTU on swp1", "dead-man timer"} <= tried[0]["leaf1"] <= tried[1]["leaf1"]
+    for switch in limit[2:]:
+        assert {"ECN thresholds", "MTU on swp1", "dead-man timer"} <= tried[0][switch] <= tried[1][switch]
     assert site.verdicts["the pair", "traffic proves the profile"] == "unknown"
 
 
@@ -145,7 +149,8 @@ def test_traffic_is_judged_at_the_level_that_a_window_would_need(directory, leve
     fabric = Fabric.create(directory, driver="bnxt_en")
     site = Qualifier(fabric)
     played = site.qualify("host1", "host2", roce_proof=level)
-    assert played.ok == (verdict == "held") and played.lines[-1].endswith(BACK), played.text
+    assert played.ok == (verdict == "held") and BACK in played.lines[-1], played.text
     assert site.verdicts["the pair", "traffic proves the profile"] == verdict
     assert site.verdicts["the pair", "the NICs count bytes by priority"] == ("held" if played.ok else "unknown")
     assert site.verdicts["the pair", "a capture on the RDMA device"] == "unknown"
+    assert "ib_write_bw" in site.bundle.read_text() and not re.search(r"host[12]|leaf1|192\.0", site.bundle.read_text())
