@@ -12,8 +12,6 @@ from ansible_collections.rdmaops.fabric.plugins.plugin_utils.variables import Va
 
 # Stated apart from the product's own list, and shorter, so that a part which it passes over is still compared here.
 _NO_SETTINGS = ("taken_at", "boot_id", "subsets", "counters", "roce_counters", "status", "errors", "unreadable")
-# Released snapshots lack it.
-_LATER = ("ecn_probability",)
 
 
 def save_snapshots(nodes, directory):
@@ -35,21 +33,21 @@ def edit_snapshot(directory, node, edit):
     path.write_text(json.dumps(saved))
 
 
-def settings(value):
+def settings(value, ignored):
     if isinstance(value, dict):
-        return {key: settings(item) for key, item in value.items() if key not in _NO_SETTINGS + _LATER}
-    return [settings(item) for item in value] if isinstance(value, list) else value
+        return {key: settings(item, ignored) for key, item in value.items() if key not in ignored}
+    return [settings(item, ignored) for item in value] if isinstance(value, list) else value
 
 
-def assert_copies_equal(directory, scratch):
-    """Gives what the copies say that they could not model."""
+def assert_copies_equal(directory, scratch, later=()):
+    """`later` names the keys that these snapshots are too old for. Gives what the copies could not model."""
     originals = Originals([directory], "it")
     copies = Copies(originals, scratch)
     copies.add_all({node: saved["kinds"][0] for node, saved in originals.files.items()})
     assert copies.kinds
     for node, kind in copies.kinds.items():
-        original = settings(originals.files[node][kind])
-        assert settings({part: copies.start[node][part] for part in original}) == original, node
+        ignored = (*_NO_SETTINGS, *later)
+        assert settings(copies.start[node], ignored) == settings(originals.files[node][kind], ignored), node
     return copies.shortfalls()
 
 

@@ -33,7 +33,7 @@ _KEPT, _DISCARDED = "kept", "discarded"
 _NEVER_MODELLED = (
     "traffic: none is sent, so the proof is the read-back",
     "time, live queue pairs and the SSH connection: a real window may run late, or refuse to interrupt a port in use",
-    "journals of earlier changes, counters, and whatever firmware does beyond the drivers' models",
+    "journals of earlier changes, counters, boot scripts, and whatever firmware does beyond the drivers' models",
 )
 # A rollback leaves the rdmaops command, which is no setting.
 _COMMAND = "files.command"

@@ -11,6 +11,7 @@ from lab.sim.fabric import Fabric
 from lab.sim.host import SimHost
 from lab.sim.nic.random_state import randomize
 from tests.support.rehearsal import assert_copies_equal, edit_snapshot, save_snapshots
+from tests.support.snapshots import configure
 
 RELEASED = Path(__file__).parents[1] / "released/fixtures/ethernet/snapshots"
 
@@ -26,7 +27,9 @@ def test_a_brownfield_fabric(tmp_path, seed):
 
 
 def test_released_snapshots_and_what_is_assumed_of_them(tmp_path):
-    (assumed,) = assert_copies_equal(RELEASED, tmp_path)
+    # A neighbour has a `system` too. Were it to differ, there would be a second shortfall.
+    later = ("files", "system", "ecn_probability", "fixed_classes", "rate_limited", "vendor_script")
+    (assumed,) = assert_copies_equal(RELEASED, tmp_path, later)
     assert assumed.startswith("host[1-2]: the snapshot has no `files`") and "digest may differ" in assumed
 
 
@@ -35,6 +38,15 @@ def test_scrambled_nics(tmp_path, driver):
     host = SimHost.create(tmp_path / "host", nics=6, driver=driver)
     randomize(host.machine, Random(driver))
     assert shortfalls(tmp_path, host) == []
+
+
+@pytest.mark.parametrize("variant", models.VARIANTS)
+def test_variants_of_a_driver_before_and_after_a_profile(tmp_path, variant):
+    host = SimHost.create(tmp_path / "host", driver=variant)
+    host.put("/usr/lib/udev/rules.d/90-bnxt_re.rules", "a rule")
+    assert shortfalls(tmp_path / "before", host) == []
+    configure(host)
+    assert shortfalls(tmp_path / "after", host) == []
 
 
 def test_a_host_with_a_history(tmp_path):
@@ -52,6 +64,7 @@ def test_a_host_with_a_history(tmp_path):
         netdevs = model["netdevs"]
         netdevs["eth1"]["lldp"] = [{"system": "leaf1", "port": "swp1", "applications": [[3, 3, 4791]]}]
         netdevs["eth2"]["cable"] = False
+        netdevs["eth2"]["hw"]["maxrate"] = [0, 10**9, *[0] * 6]
         netdevs["bond9"] = models.netdev(kind="bond", lowers=["eth0"], addresses=netdevs["eth0"]["addresses"])
         netdevs["eth0"]["addresses"] = []
         model["rdma"]["mlx5_7"] = models.rdma_device("0000:77:00.0", models.rdma_port(None, link_layer="InfiniBand"))

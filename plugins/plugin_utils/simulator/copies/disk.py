@@ -18,6 +18,7 @@ from ....module_utils._host.ports import list_ports
 from ....module_utils._io import System
 from .node import Copy, Snapshot
 
+_UDEV_RULE = re.compile(r"[/a-z]*/udev/rules\.d/[\w-]+\.rules")
 _ASSUMED = (
     "the snapshot has no `files`, so nccl.conf, ucx.conf and the boot files are rebuilt from their values, and the "
     "digest may differ from the real window's; take a new snapshot"
@@ -36,6 +37,9 @@ def copy_disk(copy: Copy, snapshot: Snapshot) -> None:
     else:
         copy.assumptions.append(_ASSUMED)
         _rebuild_persisted(system, persisted)
+    for port in snapshot["ports"]:
+        script = (port["nic"] or {}).get("vendor_script") or ""
+        _put(system, script, "# Stands in for the vendor's rule.\n" if _UDEV_RULE.fullmatch(script) else "")
     tools = files["tools"] if files else _tools_that_answered(snapshot)
     copy.model["missing_tools"] += [tool for tool in TOOLS if tool not in tools]
     copy.model["units"] = {unit: {"rc": 1} for unit in persisted.get("failed_units", ())}

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from copy import deepcopy
 from functools import partial
 
+from ....module_utils._host.nic.classes import HIDDEN
 from ....module_utils._host.nic.drivers.registry import driver_for
 from ....module_utils._host.nic.registers import TRUST_STATES
 from ....module_utils._host.sysfs import RDMA
@@ -23,6 +24,7 @@ _MLX5_NAMES = {
     "rp_priorities": "rp_enable",
 }
 _BNXT_NAMES = {"enabled": "ecn_enable", "roce_priority": "roce_prio", "cnp_priority": "cnp_prio"}
+_REGISTERS = {"QPTS": "trust_register", "ROCE_ACCL": "roce_accl"}
 _FIRMWARE_FLAGS = ("LLDP_NB_DCBX", "DCBX_", "ROCE_CC_LEGACY_DCQCN")
 # By card, each firmware value's row.
 _Cards = dict[str, dict[str, Model]]
@@ -40,11 +42,18 @@ def copy_nics(copy: Copy, ports: Sequence[Snapshot]) -> None:
                 for row in (facts["firmware"] or {}).values():
                     cards.setdefault(facts["pci"][:-1], {})[row["name"]] = dict(row)
     copy.filters["mstconfig"] = copy.filters["mlxconfig"] = partial(_mstconfig, cards)
+    copy.filters["mstreg"] = copy.filters["mlxreg"] = partial(_mstreg, copy)
+    # Only the snapshot says which registers the tools reach, whatever their release and the lockdown.
+    copy.model["mstflint"] = [4, 35]
+    copy.model["modules"]["loaded"].append("mstflint_access")
 
 
 def _copy_nic(copy: Copy, port: Snapshot, facts: Snapshot) -> None:
     link = copy.netdevs[facts["netdev"]]
     hw = link["hw"]
+    link["classes"] = facts.get("fixed_classes") or 8
+    # The rates themselves are not in a snapshot.
+    hw["maxrate"] = [int(number in (facts.get("rate_limited") or ())) for number in range(8)]
     _copy_qos(hw, facts)
     _refuse_what_is_missing(copy, facts)
     _copy_congestion(copy, link, facts)
@@ -54,7 +63,7 @@ def _copy_nic(copy: Copy, port: Snapshot, facts: Snapshot) -> None:
         copy.attributes[f"{RDMA}/{port['device']}/tc/{port['port']}/traffic_class"] = None
     if family(link) == "mlx5":
         hw["roce"] = hw["roce_staged"] = port["gids"] != []
-        _copy_registers(copy, hw, facts)
+        _copy_registers(hw, facts)
     elif family(link) == "ice":
         hw.update(roce=not port.get("iwarp"), iwarp=bool(port.get("iwarp")))
     elif family(link) == "bnxt" and "ets" in hw:
@@ -102,13 +111,15 @@ def _refuse_what_is_missing(copy: Copy, facts: Snapshot) -> None:
         "pause": f"ethtool -a {name}",
     }
     for part, query in queries.items():
-        if {**facts, **flow}.get(part) is None:
+        # A driver that hides these does answer, with zeros, as the model's does when it is new.
+        if {**facts, **flow}.get(part) is None and facts["errors"].get(part) != HIDDEN:
             copy.answers[query] = (1, "", facts["errors"].get(part) or "Operation not supported")
 
 
 def _copy_congestion(copy: Copy, link: Model, facts: Snapshot) -> None:
     hw, values = link["hw"], dict(facts["ecn"] or {})
     name = values.pop("interface", None)
+    link["service_profiles"] = values.pop("follows_ets", False)
     locked = "lockdown" in facts["errors"].get("ecn", "")
     copy.model["lockdown"] = copy.model.get("lockdown") or locked
     for interface in driver_for(link["driver"]).congestion:
@@ -131,16 +142,21 @@ def _copy_congestion(copy: Copy, link: Model, facts: Snapshot) -> None:
             hw["staged"] = deepcopy(hw["cc"])
 
 
-def _copy_registers(copy: Copy, hw: Model, facts: Snapshot) -> None:
+def _copy_registers(hw: Model, facts: Snapshot) -> None:
     if facts["dscp"]:
         listed = facts["dscp"]["map"]
         hw["trust"] = TRUST_STATES.index(facts["dscp"]["trust"])
         hw["map"] = "".join(str(listed.get(str(dscp), factory)) for dscp, factory in enumerate(FACTORY_DSCP_MAP))
     if facts["roce_accl"]:
         hw["accl"] = dict(facts["roce_accl"])
-    for part, words in (("trust_register", "QPTS -i local_port=1"), ("roce_accl", "ROCE_ACCL")):
-        for tool in ("mstreg", "mlxreg") if facts[part] is None else ():
-            copy.answers[f"{tool} -d {facts['pci']} --reg_name {words} --get"] = (1, "", "it is not in the snapshot")
+    hw["unread_registers"] = [name for name, part in _REGISTERS.items() if facts[part] is None]
+
+
+def _mstreg(copy: Copy, argv: list[str], modelled: Callable[[], Outcome]) -> Outcome:
+    card = next(link["hw"] for link in copy.netdevs.values() if link["pci"] == argv[argv.index("-d") + 1])
+    if set(argv).intersection(card.get("unread_registers", _REGISTERS)):
+        return 1, "", "-E- the snapshot does not have this register"
+    return modelled()
 
 
 def _mstconfig(cards: _Cards, argv: list[str], modelled: Callable[[], Outcome]) -> Outcome:
