@@ -68,6 +68,18 @@ class SimHost:
         self.file("/usr/lib/libnccl.so.2").symlink_to(f"libnccl.so.{version}")
         self.put("/etc/ld.so.cache", "libnccl.so.2\0/usr/lib/libnccl.so.2\0")
 
+    def connect(self, owner: str, device: str = "mlx5_0", peer: str = "198.51.100.10", pid: int | None = None) -> None:
+        """One RDMA-CM connection of a kernel module or, with a pid, of a program."""
+        with self.edit() as model:
+            rdma = model["rdma"][device]
+            number = 17 + len(rdma["queue_pairs"])
+            holder = {"comm": owner, **({"pid": pid} if pid else {})}
+            maker = holder if pid else {"comm": "rdma_cm"}
+            rdma["queue_pairs"].append({"lqpn": number, "type": "RC", "state": "RTS", **maker})
+            endpoint = {"lqpn": number, "state": "CONNECT", "dst-addr": f"{peer}:4420", **holder}
+            rdma.setdefault("endpoints", []).append(endpoint)
+            rdma.setdefault("protection_domains", []).append(holder)
+
     def run_module(
         self, name: str, args: Mapping[str, Any] | None = None, check: bool = False, diff: bool = False
     ) -> dict[str, Any]:

@@ -71,7 +71,7 @@ def main() -> None:
 
     def work(system: System) -> dict[str, Any]:
         mode, options = parse_version(params["mode"], "mode"), writer_options(params, module.check_mode)
-        wants = cm_wants(select_ports(system, params["devices"], params["port"]), mode=mode)
+        wants = cm_wants(select_ports(system, params["devices"], params["port"], needs_cm=True), mode=mode)
         return apply_change(local_node(system, params["journal_dir"]), wants, options).as_result()
 
     run_module(module, work)

@@ -51,6 +51,14 @@ rollback:
   returned: success
   type: list
   elements: dict
+live_connections:
+  description:
+    - The open connections, which keep their ToS when this task changes it, as C(target), C(kind), C(owner), C(count)
+      and C(peers). A warning says how to reconnect each kind.
+    - The kind is V(NVMe), V(NFS), V(iSER), V(Lustre) or V(other), or V(unknown) if they could not be listed.
+  returned: success
+  type: list
+  elements: dict
 """
 
 from typing import Any
@@ -61,6 +69,7 @@ from ..module_utils._ansible import run_module
 from ..module_utils._change.apply import apply_change
 from ..module_utils._console.api import local_node
 from ..module_utils._host.cm import cm_wants
+from ..module_utils._host.connections import with_connections
 from ..module_utils._host.marking import tos_warnings
 from ..module_utils._host.ports import PORT_SPEC, select_ports
 from ..module_utils._io import System
@@ -75,10 +84,10 @@ def main() -> None:
 
     def work(system: System) -> dict[str, Any]:
         tos, options = resolve_tos(params["tos"], params["dscp"]), writer_options(params, module.check_mode)
-        wants = cm_wants(select_ports(system, params["devices"], params["port"]), tos=tos)
+        wants = cm_wants(select_ports(system, params["devices"], params["port"], needs_cm=True), tos=tos)
         applied = apply_change(local_node(system, params["journal_dir"]), wants, options)
         applied.warnings += tos_warnings(params["tos"], params["dscp"])
-        return applied.as_result()
+        return with_connections(system, applied.as_result())
 
     run_module(module, work)
 

@@ -83,6 +83,14 @@ rollback:
   returned: success
   type: list
   elements: dict
+live_connections:
+  description:
+    - The open connections, which keep their ToS when this task changes it, as C(target), C(kind), C(owner), C(count)
+      and C(peers). A warning says how to reconnect each kind.
+    - The kind is V(NVMe), V(NFS), V(iSER), V(Lustre) or V(other), or V(unknown) if they could not be listed.
+  returned: success
+  type: list
+  elements: dict
 """
 
 from typing import Any
@@ -94,6 +102,7 @@ from ..module_utils._change.apply import apply_change
 from ..module_utils._console.api import local_node
 from ..module_utils._host.app_env import app_env_wants, app_env_warnings, requested_variables
 from ..module_utils._host.app_files import NCCL_CONF, UCX_CONF
+from ..module_utils._host.connections import with_connections
 from ..module_utils._host.marking import tos_warnings
 from ..module_utils._io import System
 from ..module_utils._values import Choices
@@ -121,7 +130,7 @@ def main() -> None:
         warnings += tos_warnings(params["tos"], params["dscp"])
         applied = apply_change(local_node(system, params["journal_dir"]), wants, options)
         applied.warnings += warnings
-        return applied.as_result()
+        return with_connections(system, applied.as_result())
 
     run_module(module, work)
 

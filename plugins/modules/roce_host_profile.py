@@ -80,6 +80,14 @@ snapshot:
   description: The host's snapshot.
   returned: with O(snapshot), also on failure
   type: dict
+live_connections:
+  description:
+    - The open connections, which keep their ToS when this task changes it, as C(target), C(kind), C(owner), C(count)
+      and C(peers). A warning says how to reconnect each kind.
+    - The kind is V(NVMe), V(NFS), V(iSER), V(Lustre) or V(other), or V(unknown) if they could not be listed.
+  returned: success
+  type: list
+  elements: dict
 """
 
 from typing import Any

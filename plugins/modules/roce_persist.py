@@ -14,6 +14,7 @@ description:
   - Given the options of M(rdmaops.fabric.roce_host_profile), the intent becomes all that they derive, values that were
     already right included. The host must be running those values.
   - Given none of them, the intent gains what the host's confirmed changes, and O(change_id), have written.
+  - At boot, network mounts, NVMe over Fabrics and iSCSI wait until the intent is applied.
   - It changes no running value. A rollback restores the earlier boot state.
 author: rdmaops.fabric maintainers (!UNKNOWN)
 options:

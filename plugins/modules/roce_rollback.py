@@ -59,21 +59,36 @@ plan:
   returned: unless the request was refused
   type: list
   elements: dict
+live_connections:
+  description:
+    - The open connections, which keep their ToS when this task changes it, as C(target), C(kind), C(owner), C(count)
+      and C(peers). A warning says how to reconnect each kind.
+    - The kind is V(NVMe), V(NFS), V(iSER), V(Lustre) or V(other), or V(unknown) if they could not be listed.
+  returned: success
+  type: list
+  elements: dict
 """
+
+from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import run_module
 from ..module_utils._console.api import local_node
+from ..module_utils._host.connections import undo_with_connections
+from ..module_utils._io import System
 from ..module_utils._writer import ROLLBACK_SPEC, run_rollback
 
 
 def main() -> None:
     module = AnsibleModule(argument_spec=ROLLBACK_SPEC, supports_check_mode=True)
     params = module.params
-    run_module(
-        module, lambda system: run_rollback(local_node(system, params["journal_dir"]), params, module.check_mode)
-    )
+
+    def work(system: System) -> dict[str, Any]:
+        node = local_node(system, params["journal_dir"])
+        return undo_with_connections(system, lambda: run_rollback(node, params, module.check_mode))
+
+    run_module(module, work)
 
 
 if __name__ == "__main__":

@@ -65,6 +65,14 @@ not_applied:
   returned: success, or when a port cannot do what was asked
   type: list
   elements: dict
+live_connections:
+  description:
+    - The open connections, which keep their ToS when this task changes it, as C(target), C(kind), C(owner), C(count)
+      and C(peers). A warning says how to reconnect each kind.
+    - The kind is V(NVMe), V(NFS), V(iSER), V(Lustre) or V(other), or V(unknown) if they could not be listed.
+  returned: success
+  type: list
+  elements: dict
 """
 
 from ansible.module_utils.basic import AnsibleModule

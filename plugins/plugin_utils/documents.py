@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Literal, TypedDict
 
+from ..module_utils._host.connections import Connections
+
 NODE_FORMAT = PLAN_FORMAT = WINDOW_FORMAT = 1
 
 
@@ -65,6 +67,7 @@ class Plan(TypedDict):
     batches: list[list[str]]
     nodes: Writes
     not_applied: dict[str, list[NotApplied]]
+    live_connections: dict[str, list[Connections]]
 
 
 class Gate(TypedDict):
@@ -85,6 +88,7 @@ class _NodeState(TypedDict):
 class NodeState(_NodeState, total=False):
     plan: list[PlanStep]
     not_applied: list[NotApplied]
+    live_connections: list[Connections]
 
 
 class ProofSummary(TypedDict):

@@ -170,6 +170,10 @@ class _Call:
         self._plan = plan
         self._new = new
         self._irreversible = {step.key for step in plan.steps if step.irreversible}
+        # An earlier write brings these into being, and undoing it takes them away, so they are recorded as absent.
+        self._absent = {
+            step.key: step.before for step in plan.steps if node.settings(step.setting).is_absent(step.before)
+        }
         # Each value as this call found it, in the order touched.
         self._found: dict[Key, Any] = {}
 
@@ -182,7 +186,7 @@ class _Call:
                 current = {key: node.read(key) for key in batch if key in due or key in self._found}
                 differing = {key: value for key, value in current.items() if not node.same(key, value, goals[key])}
                 if differing:
-                    self._write_batch(differing)
+                    self._write_batch({key: self._absent.get(key, value) for key, value in differing.items()})
             due = {key for key, goal in goals.items() if not node.has(key, goal)}
             if not due:
                 _settle(node, self.journal, self._plan)

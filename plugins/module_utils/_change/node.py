@@ -45,10 +45,9 @@ class Node:
     def offers(self, key: Key) -> bool:
         """False where the value's device or interface is absent."""
         try:
-            self.read(key)
+            return not self.settings(key.setting).is_absent(self.read(key))
         except (FabricError, OSError) as error:
             return not isinstance(error, Unsupported)
-        return True
 
     def same(self, key: Key, one: Any, other: Any) -> bool:
         return self.settings(key.setting).same(one, other)

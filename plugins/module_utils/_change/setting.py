@@ -59,6 +59,10 @@ class Setting(ABC):
     def same(self, one: Any, other: Any) -> bool:
         return bool(one == other)
 
+    def is_absent(self, value: Any) -> bool:
+        """True for what `read` gives while the target lacks this value, until another setting brings it."""
+        return False
+
     def disruptive(self, target: str, before: Any, after: Any) -> str | None:
         """Why this write interrupts traffic, if it does."""
         return None

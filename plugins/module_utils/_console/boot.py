@@ -13,6 +13,7 @@ from .._change.writing import converge, show
 from .._errors import FabricError
 from .._host import cm
 from .._host.intent import Value, load_intent
+from .._host.nic.names import ROCE_ENABLE, TRAFFIC_CLASS
 from .._host.persist import intent_values, relocated, written_values
 from .._host.ports import list_ports
 from .._host.sysfs import NET, RDMA, link_name
@@ -20,6 +21,8 @@ from .._io import System
 
 # udev may still be renaming a netdev, or its driver be loading, when the unit starts.
 DEVICE_WAIT_SECONDS = 30
+# A connection keeps the marking that it starts with, and the other writes may take a while. Enabling RoCE resets it.
+_WRITING_RANK = {ROCE_ENABLE: 0, cm.MODE: 1, cm.TOS: 1, TRAFFIC_CLASS: 1}
 
 
 def apply_persisted(node: Node, device: str | None) -> Iterator[str]:
@@ -64,7 +67,7 @@ def _current_intent(node: Node) -> list[Value]:
     open_changes = [journal for journal in node.store.journals() if state_of(node, journal) == OPEN]
     for value in intent_values(node, written_values(open_changes), list_ports(node.system)):
         values[value.key] = values.get(value.key, value)._replace(value=value.value)
-    return list(values.values())
+    return sorted(values.values(), key=lambda value: _WRITING_RANK.get(value.setting, 2))
 
 
 def _of_device(system: System, values: list[Value], device: str | None) -> list[Value]:

@@ -19,6 +19,7 @@ from .._change.rollback import Undone, UndoOptions, rollback_abandoned, rollback
 from .._change.store import parse_change_id
 from .._change.writing import show
 from .._errors import FabricError, describe
+from .._host.connections import live_connections, reconnect_warnings
 from .._io import System
 from .node import local_node
 
@@ -86,13 +87,14 @@ def _line(record: dict[str, Any], text: str) -> str:
     return f"  {record['setting']} on {record['target']}: {text}"
 
 
-def _report(change_id: str, undone: Undone, check: bool = False) -> None:
+def _report(node: Node, change_id: str, undone: Undone, check: bool = False) -> None:
     for record in undone.results:
         outcome = record["outcome"].replace("_", " ")
         if check and outcome == "restored":
             outcome = "would be restored"
         print(_line(record, f"{outcome} ({record['detail'] or show(record['before'], 60)})"))
-    for warning in undone.warnings:
+    found = live_connections(node.system, (step.as_dict() for step in undone.steps))
+    for warning in (*undone.warnings, *reconnect_warnings({node.name: found}, undoing=True)):
         print(f"warning: {warning}")
     outcome = undone.as_result()["outcome"]
     print(f"{change_id}: {'nothing was changed (--check)' if check else outcome}")
@@ -101,7 +103,7 @@ def _report(change_id: str, undone: Undone, check: bool = False) -> None:
 def _rollback(node: Node, args: argparse.Namespace) -> None:
     change_id = parse_change_id(args.change_id)
     undone = rollback_change(node, change_id, UndoOptions(args.force, args.allow_disruption, args.check))
-    _report(change_id, undone, args.check)
+    _report(node, change_id, undone, args.check)
 
 
 def _confirm(node: Node, args: argparse.Namespace) -> None:
@@ -113,7 +115,7 @@ def _recover(node: Node, args: argparse.Namespace) -> None:
     with node.store.lock(_PATIENCE_SECONDS):
         abandoned = rollback_abandoned(node, args.by)
     for change_id, undone in abandoned.items():
-        _report(change_id, undone)
+        _report(node, change_id, undone)
 
 
 def _apply(node: Node, args: argparse.Namespace) -> None:

@@ -18,7 +18,7 @@ from .._host.intent import UNIT_PATTERN, Value
 from .._host.ports import device_patterns
 from .._host.profile_writers import require_what_is_needed
 from .command import install_command
-from .units import install_wants, removal_wants
+from .units import install_wants, order_warnings, removal_wants
 
 
 def persist_steps(node: Node, intent: HostIntent, params: Mapping[str, Any]) -> list[Step]:
@@ -43,7 +43,7 @@ def run_persist(node: Node, params: Mapping[str, Any], options: Options) -> dict
     # The intent may name settings that an older command does not know.
     wants = install_wants(node.system, values)
     applied = apply_change(node, wants, options, verify=lambda: install_command(node.system))
-    applied.warnings += warnings
+    applied.warnings += warnings + order_warnings(node.system)
     rows = [{"setting": value.setting, "target": value.target, "value": value.value} for value in values]
     return {**applied.as_result(), "persisted": rows}
 

@@ -12,7 +12,7 @@ from .._errors import FabricError, InvalidInput, Unsupported
 from .._io import System
 from .._profile import parse_tos, parse_version
 from .gids import VERSION_NAMES, VERSIONS
-from .ports import Port, split_target
+from .ports import NO_GID_TABLE, Port, is_raw_packet_port, split_target
 from .sysfs import RDMA, attribute, entries
 
 MODE = "cm.mode"
@@ -50,6 +50,8 @@ def _visit(system: System, target: str, action: Callable[[str], _T]) -> _T:
     device, port = split_target(target)
     if not system.exists(f"{RDMA}/{device}/ports/{port}"):
         raise Unsupported(f"the RDMA port {target} does not exist; check that its driver is loaded")
+    if is_raw_packet_port(system, device, port):
+        raise Unsupported(f"{target} {NO_GID_TABLE}")
     if not system.exists(_CONFIGFS):
         raise Unsupported(_why_no_configfs(system))
     directory = f"{_CONFIGFS}/{device}"
@@ -80,10 +82,16 @@ def _why_no_configfs(system: System) -> str:
 
 
 class _CmDefault(Setting):
-    """The target is DEVICE/PORT."""
+    """The target is DEVICE/PORT. The value is None while RoCE is off: it comes and goes with that setting."""
 
     def __init__(self, system: System) -> None:
         self._system = system
+
+    def is_absent(self, value: int | None) -> bool:
+        return value is None
+
+    def _get(self, target: str, name: str) -> int | None:
+        return None if is_raw_packet_port(self._system, *split_target(target)) else read_cm(self._system, target)[name]
 
     def _put(self, target: str, file: str, text: str) -> None:
         try:
@@ -97,10 +105,10 @@ class _CmDefault(Setting):
 class CmMode(_CmDefault):
     name = MODE
 
-    def read(self, target: str) -> int:
-        return read_cm(self._system, target)["mode"]
+    def read(self, target: str) -> int | None:
+        return self._get(target, "mode")
 
-    def resolve(self, target: str, wanted: int, current: int) -> int:
+    def resolve(self, target: str, wanted: int, current: int | None) -> int:
         if (wanted, current) == (1, 2):
             device, port = split_target(target)
             types = f"{RDMA}/{device}/ports/{port}/gid_attrs/types"
@@ -109,15 +117,17 @@ class CmMode(_CmDefault):
                 raise InvalidInput(f"{target} supports only RoCE v2, so the kernel would refuse mode 1; give mode 2")
         return wanted
 
-    def write(self, target: str, value: int) -> None:
-        self._put(target, "default_roce_mode", VERSION_NAMES[parse_version(value)])
+    def write(self, target: str, value: int | None) -> None:
+        if value is not None:
+            self._put(target, "default_roce_mode", VERSION_NAMES[parse_version(value)])
 
 
 class CmTos(_CmDefault):
     name = TOS
 
-    def read(self, target: str) -> int:
-        return read_cm(self._system, target)["tos"]
+    def read(self, target: str) -> int | None:
+        return self._get(target, "tos")
 
-    def write(self, target: str, value: int) -> None:
-        self._put(target, "default_roce_tos", str(parse_tos(value)))
+    def write(self, target: str, value: int | None) -> None:
+        if value is not None:
+            self._put(target, "default_roce_tos", str(parse_tos(value)))

@@ -11,11 +11,12 @@ from . import intent
 from .app_files import NCCL_CONF, UCX_CONF
 from .persisted_facts import COMMAND
 
-FILES = (NCCL_CONF, UCX_CONF, intent.INTENT, intent.DEVICE_UNIT, intent.BOOT_UNIT, intent.UDEV_RULE)
+FILES = (NCCL_CONF, UCX_CONF, intent.INTENT, intent.DEVICE_UNIT, intent.BOOT_UNIT, intent.BOOT_ORDER, intent.UDEV_RULE)
 # Those that a plan creates where they are missing, parents first.
 DIRECTORIES = (
     *("/etc/ucx", "/etc/rdmaops", "/etc/udev", "/etc/udev/rules.d"),
     *("/etc/systemd", "/etc/systemd/system", "/etc/systemd/system/multi-user.target.wants"),
+    f"{intent.BOOT_UNIT}.d",
     *("/usr/local", "/usr/local/sbin"),
 )
 TOOLS = (

@@ -24,7 +24,7 @@ def address_of(gid: str) -> str:
 
 
 def table_size(system: System, port: Port) -> int:
-    return len(system.listdir(f"{port.path}/gids"))
+    return len(entries(system, f"{port.path}/gids", ordered=False))
 
 
 def read_gids(system: System, port: Port) -> list[dict[str, Any]]:

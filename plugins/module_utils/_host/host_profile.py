@@ -15,8 +15,9 @@ from . import app_env, doroce
 from .app_files import NCCL_PIN
 from .cm import cm_wants
 from .nic.api import INTERLOCK_SPEC, SETTINGS_KEYS, nic_wants, nic_warnings
-from .nic.names import MTU
-from .ports import Port, select_ports
+from .nic.names import ECN, MTU, ROCE_ENABLE
+from .ports import NO_GID_TABLE, Port, is_raw_packet_port, list_ports, select_ports
+from .sysfs import RDMA, link_name
 
 # doc_fragments/ports.py documents these.
 PROFILE_SPEC: dict[str, dict[str, Any]] = {
@@ -27,6 +28,7 @@ PROFILE_SPEC: dict[str, dict[str, Any]] = {
     "settings": {"type": "dict"},
 }
 _NAME = "roce_host_settings"
+_FACTORY_CNP_PRIORITY = 6
 _KEYS = (*SETTINGS_KEYS, "cm", "app_env", "persist", "adopt_doroce", *INTERLOCK_SPEC)
 
 
@@ -77,14 +79,52 @@ def derive(system: System, params: Mapping[str, Any]) -> HostIntent:
         {**item, "required": False} if carrying and item["setting"].endswith("roce_accl") else item for item in skipped
     ]
     # After the NIC's, as a driver reload resets the RDMA-CM defaults.
-    intent.wants += cm_wants(ports, *cm_values)
+    _add_cm_wants(system, intent, *cm_values)
+    _defer_congestion_control(system, intent, profile)
     intent.wants += app_env.app_env_wants(system, variables)
     if adopting:
         intent.warnings += doroce.losses(hooks, any(want.setting == MTU for want in intent.wants))
         intent.wants += doroce.retire_wants(system)
     intent.warnings += nic_warnings(system, ports)
     intent.warnings += app_env.app_env_warnings(system, variables)
+    intent.warnings += _unchosen_parents(system, ports) if profile.lossless else []
     return intent
+
+
+def _is_to_be_enabled(intent: HostIntent, port: Port) -> bool:
+    return any(want.setting == ROCE_ENABLE and want.target in port.netdevs for want in intent.wants)
+
+
+def _defer_congestion_control(system: System, intent: HostIntent, profile: Profile) -> None:
+    """The inbox driver shows it only with RoCE on. Other values than the factory's would be missed at the read-back."""
+    for port in intent.ports:
+        if _is_to_be_enabled(intent, port) and is_raw_packet_port(system, port.device, port.port):
+            for item in intent.not_applied:
+                if item["target"] in port.netdevs and item["setting"].startswith(ECN):
+                    item["reason"] = f"{item['target']} shows it only with RoCE on; run the roce_enable module first"
+                    item["required"] |= profile.cnp_priority != _FACTORY_CNP_PRIORITY
+
+
+def _add_cm_wants(system: System, intent: HostIntent, mode: int | None, tos: int | None) -> None:
+    for port in intent.ports:
+        wants = cm_wants([port], mode, tos)
+        if _is_to_be_enabled(intent, port) or not is_raw_packet_port(system, port.device, port.port):
+            intent.wants += wants
+            continue
+        reason = f"{port.target} {NO_GID_TABLE}; choose its VFs too, or set roce_enable in {_NAME}"
+        intent.not_applied += [{**want.key._asdict(), "reason": reason, "required": False} for want in wants]
+
+
+def _unchosen_parents(system: System, ports: list[Port]) -> list[str]:
+    """A VF is lossless only if its physical function is."""
+    parents = {link_name(system, f"{RDMA}/{port.device}/device/physfn") for port in ports if port.vf}
+    parents -= {None, *(nic.pci for port in ports for nic in port.nics)}
+    return [
+        f"{nic.netdev} is not among the chosen ports, and its VFs are lossless only if it is; give it the profile too"
+        for port in (list_ports(system) if parents else ())
+        for nic in port.nics
+        if nic.pci in parents
+    ]
 
 
 def _section(settings: Mapping[str, Any], key: str, known: tuple[str, ...]) -> dict[str, Any] | None:

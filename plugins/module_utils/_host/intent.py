@@ -15,6 +15,7 @@ FORMAT = 1
 INTENT = "/etc/rdmaops/intent.json"
 BOOT_UNIT = "/etc/systemd/system/rdmaops-apply.service"
 BOOT_LINK = "/etc/systemd/system/multi-user.target.wants/rdmaops-apply.service"
+BOOT_ORDER = f"{BOOT_UNIT}.d/before-storage.conf"
 DEVICE_UNIT = "/etc/systemd/system/rdmaops-apply@.service"
 UDEV_RULE = "/etc/udev/rules.d/95-rdmaops.rules"
 UNIT_PATTERN = "rdmaops-apply*"

@@ -9,11 +9,11 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from .._errors import InvalidInput, Unsupported
+from .._errors import FabricError, InvalidInput, Unsupported
 from .._io import System
 from .._profile import parse_subnet
 from .._values import clean, to_int, to_list
-from .network import read_links
+from .network import json_output, read_links
 from .nic.drivers.registry import driver_for, is_ofed, is_virtual_function
 from .sysfs import NET, RDMA, attribute, entries, link_name, number
 
@@ -24,6 +24,8 @@ PORT_SPEC: dict[str, dict[str, Any]] = {
     "port": {"type": "raw"},
 }
 PCI_ADDRESS = r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]"
+NO_GID_TABLE = "has no GID table, and so no RDMA-CM, as in switchdev mode or with RoCE off"
+_UPLINK = re.compile(r"p[0-9]+")
 _REPRESENTOR = re.compile(r"(c[0-9]+)?pf[0-9]+.*")
 
 
@@ -110,6 +112,12 @@ def upper_netdevs(system: System, netdev: str) -> list[str]:
     return [name for upper in _adjacent(system, netdev, "upper_") for name in (upper, *upper_netdevs(system, upper))]
 
 
+def is_raw_packet_port(system: System, device: str, port: int) -> bool:
+    """True for a port that is there without a GID table. It carries no RoCE of its own; its VFs may."""
+    path = f"{RDMA}/{device}/ports/{port}"
+    return not system.exists(f"{path}/gids/0") and system.exists(path)
+
+
 def list_ports(system: System) -> list[Port]:
     """Every RDMA port, InfiniBand ones included."""
     own = {
@@ -120,13 +128,24 @@ def list_ports(system: System) -> list[Port]:
     }
     claimed = {netdev for netdevs in own.values() for netdev in netdevs}
 
-    def represents_a_vf(device: str, port: int) -> bool:
-        # In switchdev mode mlx5 lists up to 255 such ports behind the real one. They have no GID table.
-        if own[device, port] or not own.get((device, 1)):
-            return False
-        return not entries(system, f"{RDMA}/{device}/ports/{port}/gids", ordered=False)
+    # In switchdev mode mlx5 lists up to 255 representors' ports behind the real one.
+    behind = {key for key in own if not own[key] and own.get((key[0], 1)) and is_raw_packet_port(system, *key)}
+    for key, netdev in _further_uplinks(system, claimed).items() if behind else ():
+        if key in behind:
+            behind.remove(key)
+            own[key] = [netdev]
+            claimed.add(netdev)
+    return [_read_port(system, *key, netdevs, claimed) for key, netdevs in own.items() if key not in behind]
 
-    return [_read_port(system, *key, netdevs, claimed) for key, netdevs in own.items() if not represents_a_vf(*key)]
+
+def _further_uplinks(system: System, claimed: set[str]) -> dict[tuple[str, int], str]:
+    """A multiport e-switch puts a card's other uplinks among the first one's ports. Only netlink says at which."""
+    unclaimed = (name for name in entries(system, NET) if name not in claimed and not bond_of(system, name))
+    uplinks = {name for name in unclaimed if _UPLINK.fullmatch(attribute(system, f"{NET}/{name}/phys_port_name") or "")}
+    with contextlib.suppress(FabricError):
+        rows = json_output(system, ["rdma", "-j", "link", "show"]) if uplinks else []
+        return {(row["ifname"], row["port"]): row["netdev"] for row in rows if row.get("netdev") in uplinks}
+    return {}
 
 
 def matching_ports(ports: Sequence[Port], devices: object) -> list[Port]:
@@ -145,10 +164,11 @@ def select_ports(
     subnets: object = None,
     expected: object = None,
     enabling: bool = False,
+    needs_cm: bool = False,
 ) -> list[Port]:
     """The RoCE ports to write to: at least one, and only those that fit everything given.
 
-    `enabling` also admits the iWARP ports that can be switched to RoCE.
+    `enabling` also admits the iWARP ports that can be switched to RoCE. `needs_cm` leaves out raw-packet ports.
     """
     patterns = device_patterns(devices)
     networks = [parse_subnet(subnet, "subnets") for subnet in to_list(subnets)]
@@ -170,6 +190,8 @@ def select_ports(
             if not (enabling and switchable):
                 switch = " until roce_enable switches it" if switchable else ""
                 return f"{candidate.target} runs iWARP and not RoCE{switch}"
+        if needs_cm and is_raw_packet_port(system, candidate.device, candidate.port):
+            return f"{candidate.target} {NO_GID_TABLE}"
         if wanted_port not in (None, candidate.port):
             return f"{candidate.target} is not port {wanted_port}"
         if networks and not in_subnets(candidate.netdevs, links, networks):

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, Callable
 
-from .._change.apply import Options, apply_change
+from .._change.apply import Applied, Options, apply_change
+from .._change.journal import OPEN
 from .._change.node import Node
 from .._change.plan import Plan, Step
 from .._errors import FabricError, Unsupported, describe
 from . import persist
+from .connections import with_connections
 from .host_profile import HostIntent, derive
 from .nic.api import firmware_pending, review_disruption
 
@@ -67,4 +69,12 @@ def _apply_profile(
     pending = firmware_pending(node.system, intent.wants, {step.target for step in applied.steps})
     if pending:
         applied.warnings.append(f"the firmware values {', '.join(pending)} take effect at the next reboot")
-    result.update(applied.as_result(), reboot_required=bool(pending))
+    written = with_connections(node.system, applied.as_result(), earlier=_earlier_writes(node, applied))
+    result.update(written, reboot_required=bool(pending))
+
+
+def _earlier_writes(node: Node, applied: Applied) -> list[dict[str, Any]]:
+    """Those of an open change. A run that resumes it finds the ToS written, and the connections as they were."""
+    journal = node.store.find(applied.change_id) if applied.change_id and applied.change_state == OPEN else None
+    held = [entry for entry in journal.held if entry.before != entry.after] if journal else []
+    return [{**entry.key._asdict(), "before": entry.before, "after": entry.after} for entry in held]

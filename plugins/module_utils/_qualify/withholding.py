@@ -17,7 +17,7 @@ _KEPT = (
     (rf"/sys/.*|/proc/sys/.*|{SCRATCH_FILE}|/etc/systemd/system/rdmaops-.*", r"(?s).+"),
 )
 _LLDP_KEPT = ("name", "type", "oui", "subtype", "via")
-_FREE_TEXT = ("ifalias", "altnames")
+_FREE_TEXT = ("ifalias", "altnames", "src-addr", "dst-addr")
 
 
 class HostWithholder:
@@ -29,7 +29,7 @@ class HostWithholder:
             self.names.add(reply)
         elif operation in _FILE_READS:
             return _kept_of_file(arguments[0], reply)
-        elif operation == "run" and arguments[0] in ("lldpctl", "ip"):
+        elif operation == "run" and (arguments[0] in ("lldpctl", "ip") or "cm_id" in arguments):
             return {**reply, "stdout": self._json(arguments[0], reply["stdout"])}
         return reply
 

@@ -78,8 +78,11 @@ def _answer(port: Port, program: Program) -> _Answer:
         None if port.facts.get("gids") is None or program.gid_by == "not known" else bool(reaches),
         None if program.version is None else program.version == profile.version,
     ]
+    if program.name == "nccl_control" and dscp == profile.cnp_dscp:
+        # The CNPs' strict class is a usual choice for these few messages.
+        checks += [None if priority is None else priority == profile.cnp_priority]
     # Without a forced class, a verbs program's class is its own business.
-    if program.name != "verbs" or port.forced_tos is not None:
+    elif program.name != "verbs" or port.forced_tos is not None:
         checks += [None if dscp is None else dscp == profile.dscp]
         checks += [None if priority is None else priority == profile.priority]
         checks += [lossless] if profile.lossless else []

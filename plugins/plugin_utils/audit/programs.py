@@ -15,9 +15,12 @@ NCCL_PIN, NCCL_CLASS, UCX_PIN, UCX_CLASS = (
     "UCX_IB_GID_INDEX",
     "UCX_IB_TRAFFIC_CLASS",
 )
+NCCL_CONTROL_CLASS = "NCCL_IB_FIFO_TC"
 PINS = (NCCL_PIN, UCX_PIN, "FI_VERBS_GID_IDX")
 # The first release that looks for a GID.
 _SEARCHING_NCCL = (2, 21, 5)
+# The first that reads NCCL_IB_FIFO_TC, and the first in which 0 is a class and no longer means "unset".
+_CONTROL_CLASS_NCCL, _CONTROL_ZERO_NCCL = (2, 22), (2, 24)
 _C_INTEGER = re.compile(r"\s*([+-]?)(?:0[xX]([0-9a-fA-F]{1,16})|(0[0-7]{0,20})|([0-9]{1,20}))")
 
 
@@ -73,10 +76,22 @@ class Environment:
     def text(self, name: str) -> str:
         return self.variables[name].text if name in self.variables else ""
 
+    def _nccl_is_at_least(self, release: tuple[int, ...]) -> bool:
+        """An NCCL of unknown version, as in a container, is taken to be recent."""
+        numbers = tuple(map(int, re.findall(r"[0-9]{1,9}", str(self.nccl_version or ""))))
+        return not numbers or numbers >= release[: len(numbers)]
+
     @property
     def nccl_searches(self) -> bool:
-        numbers = tuple(map(int, re.findall(r"[0-9]{1,9}", str(self.nccl_version or ""))))
-        return not numbers or numbers >= _SEARCHING_NCCL[: len(numbers)]
+        return self._nccl_is_at_least(_SEARCHING_NCCL)
+
+    @property
+    def nccl_control_tos(self) -> int | None:
+        """That of NCCL's control messages, or None where they go with its data."""
+        tos = self.number(NCCL_CONTROL_CLASS)
+        if tos is None or not self._nccl_is_at_least(_CONTROL_CLASS_NCCL if tos else _CONTROL_ZERO_NCCL):
+            return None
+        return tos & 0xFF
 
     def nccl_search(self, port: Port) -> tuple[Facts | None, str]:
         """The entry that NCCL takes without a pin."""
@@ -140,6 +155,10 @@ def _libraries(port: Port, environment: Environment, gids: list[Facts]) -> list[
         return Program(name, gid["version"] if gid else None, gid, gid_by, tos, class_by, environment.nccl_in_use)
 
     found = [library("nccl", NCCL_PIN, NCCL_CLASS, environment.nccl_search(port), 0)]
+    if (tos := environment.nccl_control_tos) is not None:
+        class_by = str(environment.variables[NCCL_CONTROL_CLASS])
+        # Not traced as data: it may be meant for another class.
+        found.append(found[0]._replace(name="nccl_control", tos=tos, class_by=class_by, in_use=False))
     if environment.number(UCX_CLASS) is not None:
         found.append(library("ucx", UCX_PIN, UCX_CLASS, (port.best_gid, "UCX's own search, presumably"), None))
     return found

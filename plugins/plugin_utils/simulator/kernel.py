@@ -42,6 +42,8 @@ def is_active(machine: Machine, port: Model) -> bool:
 
 
 def gid_table(machine: Machine, device: Model, port: Model) -> dict[str, list[str | None]]:
+    if not port["gid_table_size"]:
+        return {}
     if port["gids"] is not None:
         return dict(port["gids"])
     if port["link_layer"] != "Ethernet":
@@ -157,7 +159,8 @@ def _cm_folder(machine: Machine) -> Folder:
         }
 
     def mkdir(name: str) -> None:
-        if name not in machine.devices:
+        # rdma_cm does not adopt a raw-packet device: mlx5 in switchdev mode, or with RoCE off.
+        if not any(port["gid_table_size"] for port in machine.devices.get(name, {"ports": {}})["ports"].values()):
             raise refusal(errno.ENODEV)
         made.append(name)
 
@@ -175,6 +178,7 @@ def _proc_files(machine: Machine) -> _Files:
     for pid, program in enumerate(model["processes"], 1):
         yield f"/proc/{pid}", {"comm": program, "limits": _limits(model["service_memlock"])}
     yield "/proc/self/environ", "\0".join(f"{name}={value}" for name, value in model["environment"].items())
+    yield "/proc/self/mounts", "\n".join(["/dev/sda1 / ext4 rw 0 0", *model.get("mounts", [])])
     yield "/proc/self/limits", _limits(model["memlock"])
 
 

@@ -57,7 +57,7 @@ def rdma_port(netdev_name: str | None, **given: Any) -> Model:
 
 
 def rdma_device(pci: str | None, *ports: Model, node_guid: str = "0200:00ff:fe00:0001") -> Model:
-    """`queue_pairs` holds rows as `rdma -j resource show qp` prints them."""
+    """`queue_pairs`, and `endpoints` and `protection_domains` if given, hold rows as `rdma -j resource` prints them."""
     numbered = {str(number): port for number, port in enumerate(ports, 1)}
     return {"pci": pci, "present": True, "iwarp": False, "node_guid": node_guid, "ports": numbered, "queue_pairs": []}
 

@@ -11,6 +11,7 @@ from .machine import Machine, Model
 from .plugin import Outcome, Plugin
 
 _NOT_PERMITTED = (2, "", "RTNETLINK answers: Operation not permitted\n")
+_RESOURCES = {"qp": "queue_pairs", "cm_id": "endpoints", "pd": "protection_domains"}
 
 
 def _json(value: object) -> Outcome:
@@ -115,11 +116,23 @@ def _ip(machine: Machine, arguments: list[str], stdin: str) -> Outcome | None:
 
 def _rdma(machine: Machine, arguments: list[str], stdin: str) -> Outcome | None:
     words = _words(arguments)
-    if words[0] not in ("resource", "res") or "qp" not in words:
+    if words[0] == "link":
+        return _json(
+            [
+                {"ifname": name, "port": int(number), "netdev": port["netdev"]}
+                for name, device in machine.devices.items()
+                for number, port in device["ports"].items()
+            ]
+        )
+    if words[0] not in ("resource", "res") or not _RESOURCES.keys() & words:
         return None
-    rows = [{"ifname": name, "port": 1, **row} for name, item in machine.devices.items() for row in item["queue_pairs"]]
+    kind = next(word for word in words if word in _RESOURCES)
+    # A protection domain belongs to the whole device.
+    place = {} if kind == "pd" else {"port": 1}
+    devices = machine.devices.items()
+    rows = [{"ifname": name, **place, **row} for name, item in devices for row in item.get(_RESOURCES[kind], [])]
     link = words[words.index("link") + 1] if "link" in words else None
-    return _json([row for row in rows if link in (None, row["ifname"], f"{row['ifname']}/{row['port']}")])
+    return _json([row for row in rows if link in (None, row["ifname"], f"{row['ifname']}/{row.get('port')}")])
 
 
 def _ibv_devinfo(machine: Machine, arguments: list[str], stdin: str) -> Outcome:

@@ -16,7 +16,7 @@ from ..inventory import SUBNET_MANAGER
 from ..report.terminal import summary
 from ..report.write import write_reports
 from ..variable_table import READBACK
-from . import hooks, proof, qualified, status
+from . import connections, hooks, proof, qualified, status
 from .audits import AFTER, AUDIT_BEFORE, CURRENT, SETTLED, audit_with_waivers, latest_nodes
 from .awx import outlives_job
 from .clock import read_clock
@@ -104,12 +104,15 @@ def _record(run: Run, verdict: Verdict, now: float) -> RunRecord:
         check_mode=run.check_mode,
         outcome=verdict.outcome,
         reasons=[*verdict.tolerated, *verdict.reasons],
-        warnings=list(dict.fromkeys(warnings)),
+        warnings=[*connections.closing_warnings(run), *dict.fromkeys(warnings)],
         started_at=timestamp(run.started_at),
         finished_at=timestamp(now),
         nodes=verdict.nodes,
         drained=list(dict.fromkeys([*run.drained, *run.half_resumed])),
     )
+    for name, member in run.members.items():
+        if left := connections.left_on(member):
+            record["nodes"][name]["live_connections"] = left
     if isinstance(run, Window):
         _add_plan(run, record)
     return record

@@ -7,6 +7,7 @@ from enum import Enum
 from typing import Any, TypedDict
 
 from ...module_utils._change.claim import Claim
+from ...module_utils._host.connections import Connections
 from ..documents import PlanStep
 from ..qualify.bundle import Recording
 
@@ -106,6 +107,8 @@ class StepOutcome(TypedDict, total=False):
     # The plan, and the same for the terminal. Hosts and switches leave theirs in their node files.
     plan: list[PlanStep]
     lines: list[str]
+    # Those that the step's writes leave at another ToS than new ones get.
+    live_connections: list[Connections]
     # Values that a rollback could not restore, as was foretold.
     notes: list[str]
 

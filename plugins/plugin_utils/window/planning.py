@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from ...module_utils._change.journal import CONFIRMED, OPEN, ROLLBACK_INCOMPLETE
 from ..documents import PLAN_FORMAT, Gate, NotApplied, Plan, Writes
 from ..evidence import write_json
-from . import gates
+from . import connections, gates
 from .audits import CURRENT
 from .listing import plan_lines
 from .orders import Order, Step
@@ -87,10 +87,12 @@ def publish(
         batches=batches,
         nodes=writes,
         not_applied=dict(not_applied or {}),
+        live_connections=connections.planned(run),
     )
     if run.directory:
         write_json(run.path("plan.json"), plan, compact=len(writes) > _MOST_NODES_INDENTED)
     run.gates += checked
-    site.say([*plan_lines(plan, len(run.members), lines_by_node, run.under_awx), *gates.gate_lines(checked)])
+    site.say(plan_lines(plan, len(run.members), lines_by_node, run.under_awx))
+    site.say([*connections.plan_lines(run), *gates.gate_lines(checked)])
     if not run.check_mode:
         run.halts += gates.failures(checked)

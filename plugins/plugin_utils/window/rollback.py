@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...module_utils._change.journal import OPEN, ROLLED_BACK
 from ..inventory import GROUPS, HOST, SUBNET_MANAGER, SWITCH
 from ..variables import Variables
-from . import hooks, undoing
+from . import connections, hooks, undoing
 from .batches import draining_of, host_batches
 from .listing import grouped_lines
 from .orders import Order, Step
@@ -79,6 +79,7 @@ def plan(run: Rollback, site: Site) -> None:
     lacking = [] if unaccepted else lacking_consent(confirmed, variables_of, undoing=True)
     heading = f"Rollback of {run.change_id}: {sum(map(len, steps.values()))} writes on {len(steps)} nodes"
     site.say([heading, *grouped_lines({node: found[node]["lines"] for node in steps}, whole=run.under_awx)])
+    site.say(connections.plan_lines(run))
     if run.check_mode:
         site.say(f"A real run would be refused: {text}" for text in lacking)
         return

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Callable
 
 from ...module_utils._errors import FabricError, Refused
+from ...module_utils._host.connections import is_reconnect_warning
 from .. import snapshots
 from ..documents import NodeFile, PlanStep
 from ..inventory import SWITCH
@@ -41,6 +42,10 @@ class Work:
         self.changed |= bool(result.get("changed"))
         # From core 2.19 a warning is an object around its message.
         warnings = [str(getattr(getattr(item, "event", None), "msg", item)) for item in result.get("warnings") or []]
+        if "live_connections" in result:
+            # The run lists them for all its hosts together.
+            self.outcome["live_connections"] = result["live_connections"]
+            warnings = [text for text in warnings if not is_reconnect_warning(text)]
         if result.get("reboot_required"):
             warnings.append(f"{self.target.name}: its firmware settings take effect at its next reboot")
         self.outcome["warnings"] = [*self.outcome.get("warnings", []), *warnings]

@@ -38,6 +38,24 @@ def programs(result, node="host2"):
     return {program["program"]: program for program in entry["programs"]}
 
 
+@pytest.mark.parametrize(
+    ("tos", "nccl", "verdict"),
+    [
+        ("84", "2.22.3", "fail"),
+        ("0", "2.24.3", "fail"),
+        ("104", "2.24.3", "pass"),
+        ("192", "2.24.3", "pass"),
+        ("-1", "2.24.3", None),
+        ("0", "2.23.4", None),
+        ("84", "2.21.5", None),
+    ],
+)
+def test_nccls_control_messages_have_their_own_class(nodes, tos, nccl, verdict):
+    result = audited(nodes, variable("NCCL_IB_FIFO_TC", tos), put("nccl version", nccl))
+    assert programs(result).get("nccl_control", {}).get("verdict") == verdict
+    assert faults(result) == ([("library-tos", "host2")] if verdict == "fail" else [])
+
+
 @pytest.mark.parametrize("deaf", [(), HOSTS, ("leaf1", "leaf2")])
 def test_lldp_on_either_end_is_enough(nodes, deaf):
     silence(nodes, deaf)

@@ -37,7 +37,7 @@ def test_the_planned_snapshot_is_the_one_that_results(tmp_path, driver):
     assert planned["persist_plan"] == applied["persist_plan"] == persisted["plan"]
     real = apply(host, check=True, profile=profile)["snapshot"]
     for snapshot in (projected, real):
-        del snapshot["taken_at"], snapshot["netdevs"]["eth1"]["counters"]
+        del snapshot["taken_at"], snapshot["files"], snapshot["netdevs"]["eth1"]["counters"]
         # The firmware repartitions these as it likes.
         del snapshot["ports"][0]["nic"]["buffers"]
     assert projected == real

@@ -148,3 +148,16 @@ def test_a_link_that_was_down_is_not_waited_for(make_host):
         model["netdevs"]["eth1"]["cable"] = False
     run(host, "nic_qos", **PFC)
     assert (hw(host)["pfc"], host.model["clock_offset"]) == ([3], 0)
+
+
+def test_a_job_whose_queue_pairs_the_kernel_does_not_list_needs_consent_too(make_host):
+    host = make_host(nics=2)
+    host.connect("nvme_rdma", "mlx5_1")
+    with host.edit() as model:
+        model["rdma"]["mlx5_0"]["protection_domains"] = [{"comm": "ib_core"}]
+    assert "(the kernel's nvme_rdma)" in refused(host, "nic_qos", **{**PFC, "devices": "eth2"})
+    assert run(host, "nic_qos", **PFC)["changed"]
+    with host.edit() as model:
+        model["rdma"]["mlx5_0"]["protection_domains"].append({"pid": 77, "comm": "osu_bw"})
+    assert "may be unlisted (osu_bw, pid 77)" in refused(host, "nic_qos", **{**PFC, "pfc": [4]})
+    assert run(host, "nic_qos", allow_active_qps=True, **{**PFC, "pfc": [4]})["changed"]

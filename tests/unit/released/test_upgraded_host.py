@@ -116,15 +116,21 @@ def test_the_released_intent_applies_at_boot_under_todays_command(tmp_path):
         assert (cm_tos(host), persisted["installed"], persisted["failed_units"]) == (106, True, [])
 
 
-def test_an_upgrade_alone_changes_nothing(host):
-    args = {"devices": ["all"], "profile": {"mtu": 9000}}
+def test_an_upgrade_alone_only_makes_storage_wait_at_boot(host):
+    args, released = {"devices": ["all"], "profile": {"mtu": 9000}}, host.state()
     planned = succeed(host.system(), "roce_host_profile", args)
-    assert (planned["plan"], planned["persist_plan"]) == ([], [])
-    assert not succeed(host.system(), "roce_persist", {**args, "keep_other_ports": True})["changed"]
-    assert host.file(COMMAND).read_bytes() == RELEASED_COMMAND
-    before = host.state()
+    assert planned["plan"] == [] and host.file(COMMAND).read_bytes() == RELEASED_COMMAND
+    drop_ins = f"{UNITS}/rdmaops-apply.service.d"
+    assert [step["target"] for step in planned["persist_plan"]] == [drop_ins, f"{drop_ins}/before-storage.conf"]
+    args = {**args, "keep_other_ports": True, **NEW}
+    assert [succeed(host.system(), "roce_persist", args)["changed"] for _time in range(2)] == [True, False]
+    console(host, "confirm", "NEW")
+    upgraded = host.state()
     reboot(host)
-    assert host.state() == before
+    assert host.state() == upgraded
+    assert "would be restored" in console(host, "rollback", "CHG1", "--check")
+    console(host, "rollback", "NEW")
+    assert host.state() == released
 
 
 @pytest.mark.parametrize("persist", [False, True])

@@ -14,6 +14,7 @@ from ..._errors import FabricError, Refused, describe
 from ..._io import System
 from ..network import json_output, read_links
 from ..ports import Port, list_ports, physical_netdevs, read_nic
+from ..resources import Use, read_uses
 from ..sysfs import NET, RDMA, entries, link_name
 
 # doc_fragments/nic.py documents these.
@@ -124,21 +125,15 @@ def _socket_address(column: str) -> str:
 
 
 def _queue_pairs_on(system: System, ports: Sequence[Port]) -> Iterator[str]:
-    rows = json_output(system, ["rdma", "-j", "resource", "show", "qp"]) if ports else []
+    uses = read_uses(system, ports)
     for port in ports:
-        # The kernel's own management queue pairs always exist. Its RC ones are storage: NVMe-oF, NFS, Lustre.
-        live = [
-            row
-            for row in rows
-            if (row.get("ifname"), row.get("port")) == (port.device, port.port)
-            and row.get("state") not in ("RESET", "ERR")
-            and ("pid" in row or row.get("type") == "RC")
-        ]
+        live = [use for use in uses if use.target == port.target and not use.hidden]
+        hidden = [use for use in uses if use.target == port.target and use.hidden]
         if live:
-            owners = "; ".join(sorted({_owner(row) for row in live})[:3])
-            yield f"{port.target}, which has {len(live)} live queue pair{'s' * (len(live) > 1)} ({owners})"
+            yield f"{port.target}, which has {len(live)} live queue pair{'s' * (len(live) > 1)} ({_owners(live)})"
+        if hidden:
+            yield f"{port.target}, which is held by a program whose queue pairs may be unlisted ({_owners(hidden)})"
 
 
-def _owner(row: dict[str, Any]) -> str:
-    name = row.get("comm", "an unknown program")
-    return f"{name}, pid {row['pid']}" if "pid" in row else f"the kernel's {name}"
+def _owners(uses: Sequence[Use]) -> str:
+    return "; ".join(sorted({use.owner for use in uses})[:3])

@@ -15,6 +15,7 @@ from ..._errors import FabricError, InvalidInput, Refused, Unsupported
 from ..._io import System
 from ..._profile import resolve_tos
 from ..._values import to_bool
+from ..connections import with_connections
 from ..marking import tos_warnings
 from ..ports import PCI_ADDRESS, Port, device_patterns, is_plain, list_ports, select_ports
 from ..processes import running_programs
@@ -123,7 +124,7 @@ def write_traffic_class(node: Node, params: Params, options: Options) -> Result:
         request.add(TRAFFIC_CLASS, port.target, tos, required=True)
     result = _apply(node, request, ports, params, options)
     result["warnings"] += tos_warnings(params["tos"], params["dscp"])
-    return result
+    return with_connections(node.system, result)
 
 
 def write_roce_enable(node: Node, params: Params, options: Options) -> Result:

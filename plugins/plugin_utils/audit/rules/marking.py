@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ....module_utils._profile import Profile
 from ..fabric import Fabric
 from ..model import Host, Port
-from ..programs import NCCL_CLASS, UCX_CLASS, Environment
+from ..programs import NCCL_CLASS, NCCL_CONTROL_CLASS, UCX_CLASS, Environment
 from ..rule import ERROR, HOST, INFO, PORT, WARNING, Hit, RuleSet
 from .routing import is_routed
 
@@ -83,6 +83,21 @@ def _wrong(markings: Iterator[_Marking], profile: Profile) -> Iterator[Hit]:
             yield marking.hit(summary, profile)
 
 
+def _stray_control_class(host: Host) -> Iterator[Hit]:
+    environment, profile = Environment(host), host.profile
+    tos = environment.nccl_control_tos
+    if tos is None or tos >> 2 in (profile.dscp, profile.cnp_dscp) or not host.ports or _forced(host.ports):
+        return
+    source = environment.variables[NCCL_CONTROL_CLASS].source
+    summary = (
+        f"NCCL's control messages leave with DSCP {tos >> 2}, outside the profile's classes, "
+        f"as {NCCL_CONTROL_CLASS} is ToS {tos}"
+    )
+    fix = f"Remove {NCCL_CONTROL_CLASS} from {source}, or set it to {profile.tos}. A change window leaves it alone."
+    evidence = {"found_tos": tos, "found_dscp": tos >> 2, "wanted_tos": profile.tos, "wanted_dscp": profile.dscp}
+    yield Hit(summary, evidence, NCCL_CONTROL_CLASS, source, fix, WARNING)
+
+
 @RULES.add("cm-v1-routed", ERROR, PORT, "RDMA-CM uses RoCE v1 on a routed fabric", _SET_MODE, setting="cm.mode")
 def cm_v1_routed(port: Port, fabric: Fabric) -> Iterator[Hit]:
     """RoCE v1 has no IP header and cannot cross a router. RDMA-CM programs time out, while those that pin a GID index
@@ -153,8 +168,10 @@ def cm_tos(port: Port) -> Iterator[Hit]:
 )
 def library_tos(host: Host) -> Iterator[Hit]:
     """A wrong value is an error. An unset `NCCL_IB_TC` means DSCP 0: a warning where NCCL is installed or any variable
-    of these libraries is set, else a note. A forced traffic class makes the variable needless."""
+    of these libraries is set, else a note. A forced traffic class makes the variable needless. It is a warning if
+    `NCCL_IB_FIFO_TC` puts NCCL's control messages in neither RoCE's class nor the CNPs'."""
     yield from _wrong(_of_libraries(host), host.profile)
+    yield from _stray_control_class(host)
     environment, profile = Environment(host), host.profile
     if profile.dscp and environment.number(NCCL_CLASS) is None and any(port.forced_tos is None for port in host.ports):
         state = "is not a number" if environment.text(NCCL_CLASS) else "is not set"

@@ -119,6 +119,8 @@ def show_roce(machine: Machine, link: Model) -> None:
             machine.register(name)
             device.update(present=hw["roce"] or hw["iwarp"], iwarp=hw["iwarp"])
         for port in device["ports"].values():
+            if family(link) == "mlx5":
+                port["gid_table_size"] = (port["gid_table_size"] or 255) if hw["roce"] else 0
             if not hw["roce"]:
                 port["gids"] = {}
             elif port["gids"] == {}:
