@@ -44,7 +44,8 @@ class ActionModule(GatheringAction):
         layout = Layout(discovery, {str(group): self.members(group) for group in self.task_vars["groups"]})
         if not (discovery.fabrics or discovery.unread):
             raise InvalidInput(
-                f"there is nothing to discover; put nodes in {GROUPS[HOST]} and {GROUPS[SWITCH]}, or set {SAVED}"
+                f"there is no RoCE host or switch to discover; put them in {GROUPS[HOST]} and {GROUPS[SWITCH]}, "
+                f"or give their snapshots in {SAVED}"
             )
         lines = summary.summary(discovery, layout, _MOST_LISTED)
         if not discovery.fabrics:
