@@ -157,7 +157,8 @@ def _plant(made: Brownfield, site: Site, drivers: list[str], rng: Random) -> Non
         families = [driver.removesuffix("_ofed") for driver in drivers]
         own = families.pop(site.hosts.index(host))
         # The only host of its driver, among hosts of one other, may well have a scheduler of its own.
-        tuned = site.habits.nic_share and (own in families or len(set(families)) > 1)
+        like = [family for family in families if (family == "ice") == (own == "ice")]
+        tuned = site.habits.nic_share and len(like) > 1 and (own in like or len(set(like)) > 1)
         made.outliers[host] = rng.choice(["fresh", "marking", "flow_control", "mtu", *(["scheduler"] if tuned else [])])
     if len(site.switches) > 2 and rng.random() < 0.5:
         made.outliers[rng.choice(site.switches)] = rng.choice(("fresh", "flow_control"))

@@ -17,6 +17,8 @@ from .tuning import KEEP, Found
 from .votes import camps
 
 PORTABLE = ("qos.ets", "qos.pfc", "cm.tos", "app_env")
+# Voted on apart, since a NIC whose classes are fixed can take no other NIC's scheduler.
+_FIXED_ETS = "qos.ets (fixed classes)"
 _UNEVEN = "different between its ports"
 _QOS = ("qos.dcbx", "qos.dscp_map", "qos.ets", "qos.pfc", "qos.pause")
 _LIBRARIES = {"nccl": (NCCL_CLASS, NCCL_CONF), "ucx": (UCX_CLASS, UCX_CONF)}
@@ -48,7 +50,7 @@ def _of_nic(nic: Nic, profile: Profile) -> Iterator[tuple[str, Any]]:
         yield "qos.trust", "pcp" if nic.qos.trust == "pcp" else None
         yield "qos.dscp_map", _dscp_map(nic, profile)
     if facts.get("ets"):
-        yield "qos.ets", _scheduler(nic, profile)
+        yield _FIXED_ETS if driver.dscp_fixes_classes else "qos.ets", _scheduler(nic, profile)
     if nic.qos.pfc is not None:
         plain = nic.qos.pfc == ((profile.priority,) if profile.lossless else ())
         yield "qos.pfc", KEEP if nic.qos.pfc and nic.qos.pause else None if plain else list(nic.qos.pfc)
@@ -110,7 +112,7 @@ def unwritable(nics: Sequence[Nic], profile: Profile) -> Found:
         driver, flags = nic.qos.driver, (nic.facts.get("dcbx") or {}).get("flags") or ()
         bonded = nic.facts.get("bond") and not driver.works_in_bond
         if driver.needs_host_dcbx and (bonded or not {"host", "ieee"} <= set(flags)):
-            kept += _QOS
+            kept += [*_QOS, *([_FIXED_ETS] if driver.dscp_fixes_classes else [])]
         marks_cnps = "cnp_dscp" in driver.congestion_wishes(profile)
         if marks_cnps and nic.qos.cnp_dscp is None and profile.cnp_dscp != Profile.cnp_dscp:
             kept.append("ecn.cnp_dscp")
@@ -124,7 +126,7 @@ def as_settings(found: Found) -> dict[str, Any]:
         if stated is None or (setting == "qos.trust" and found.get("qos.dscp_map") == KEEP):
             continue
         # The RDMA-CM defaults can be kept only as a whole.
-        *sections, option = ["cm"] if (setting, stated) == ("cm.tos", KEEP) else setting.split(".")
+        *sections, option = ["cm"] if (setting, stated) == ("cm.tos", KEEP) else setting.split()[0].split(".")
         place = settings
         for section in sections:
             place = place.setdefault(section, {})

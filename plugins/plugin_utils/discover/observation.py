@@ -22,8 +22,6 @@ def require_readable(port: Port) -> None:
     for nic in port.nics:
         nic.part("dscp")
         nic.part("flow_control")
-        if "pfc" in nic.facts["errors"]:
-            raise NotRead("nic.flow_control.pfc", nic.facts["errors"]["pfc"])
 
 
 def is_configured(port: Port) -> bool:
@@ -45,6 +43,9 @@ def observe(nic: Nic, environment: Environment) -> Observation:
     markings = [port.forced_tos] if port.forced_tos else [int(tos) & 0xFF for tos in asked if tos]
     if not (markings or is_configured(port)):
         return {"dscp": FRESH}
+    # Some drivers hide PFC until it is first written, which on an untouched NIC is no loss.
+    if "pfc" in nic.facts["errors"]:
+        raise NotRead("nic.flow_control.pfc", nic.facts["errors"]["pfc"])
     markings = markings or _implied_markings(nic)
     paused = qos.pfc or ()
     seen: Observation = {"mode": "lossless" if paused else "lossy", "version": port.part("cm")["mode"]}
