@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ...module_utils._host.app_files import NCCL_CONF, UCX_CONF
+from ...module_utils._host.nic.fixed_classes import spread
 from ...module_utils._host.nic.names import PER_PRIORITY
 from ...module_utils._profile import Profile
 from ..audit.model import Host, Nic, Port
@@ -80,7 +81,8 @@ def _dscp_map(nic: Nic, profile: Profile) -> Any:
 
 def _scheduler(nic: Nic, profile: Profile) -> Any:
     ets, driver = {key: list(nic.facts["ets"][key]) for key in ("prio_tc", "tsa", "bandwidth")}, nic.qos.driver
-    if ets == driver.default_scheduler(profile.priority, profile.cnp_priority):
+    default = driver.default_scheduler(profile.priority, nic.qos.fit(profile).cnp_priority)
+    if ets == (spread(default, nic.qos.fixed_classes) if nic.qos.fixed_classes and nic.qos.trusts_dscp else default):
         return None
     writable = set(ets["tsa"]) <= {"strict", "ets"} and sum(ets["bandwidth"]) in (0, 100)
     return ets if writable and not driver.is_factory_scheduler(ets) else KEEP

@@ -13,7 +13,7 @@ from tests.unit.nic.support import pfc_after
 
 SEEDS = 200
 # The part of the modelled hardware that an irreversible write of each setting may leave different.
-UNREADABLE = {"nic.dscp": ["map"], "nic.ets": ["ets"]}
+UNREADABLE = {"nic.dscp": ["map"], "nic.ets": ["ets"], "nic.flow_control": []}
 
 
 def random_host(directory, driver, rng):

@@ -132,3 +132,12 @@ def test_values_that_only_real_hardware_has(tmp_path):
     edit_snapshot(snapshots, "host1", of_host)
     edit_snapshot(snapshots, "leaf1", of_switch)
     assert assert_copies_equal(snapshots, tmp_path / "copies") == []
+
+
+@pytest.mark.parametrize("driver", ["mlx5", "bnxt_en", *models.VARIANTS])
+def test_fresh_nics_with_their_limits_and_the_vendors_script(tmp_path, driver):
+    host = SimHost.create(tmp_path / "host", driver=driver)
+    host.put("/usr/lib/udev/rules.d/90-bnxt_re.rules", 'ACTION=="add"\n')
+    with host.edit() as model:
+        model["netdevs"]["eth1"]["hw"]["maxrate"] = [0, 10_000_000] + [0] * 6
+    assert shortfalls(tmp_path, host) == []

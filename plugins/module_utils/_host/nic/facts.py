@@ -24,7 +24,7 @@ from .traffic_class import TrafficClass
 Facts = dict[str, Any]
 _PLAIN_PARTS = ("mtu", "flow_control", "ets", "buffers", "cable_length", "roce_accl")
 _PARTS = (*_PLAIN_PARTS, "dscp", "trust_register", "dcbx", "ecn", "traffic_class", "firmware")
-# Null, with no reason given, where they do not apply.
+# Left out where there is nothing to tell.
 _TRAITS = ("fixed_classes", "rate_limited", "vendor_script")
 
 
@@ -39,9 +39,7 @@ def nic_facts(system: System, port: Port, firmware: bool = True) -> Facts:
 
 def _netdev_facts(system: System, port: Port, netdev: str | None, firmware: bool) -> Facts:
     facts: Facts = {"netdev": netdev, "port": port.target, "bond": None, "pci": port.pci, "driver": port.driver}
-    facts.update(
-        family="generic", ofed=port.ofed, vf=port.vf, **dict.fromkeys(_PARTS + _TRAITS), errors={}, unsupported={}
-    )
+    facts.update(family="generic", ofed=port.ofed, vf=port.vf, **dict.fromkeys(_PARTS), errors={}, unsupported={})
 
     def record(part: str, read: Callable[[], Any]) -> None:
         try:
@@ -89,7 +87,7 @@ def _netdev_facts(system: System, port: Port, netdev: str | None, firmware: bool
     facts.update(fixed_classes=fixed_class_count(nic), vendor_script=nic.driver.vendor_script(system))
     if facts["ets"] and facts["flow_control"]:
         record("ets", lambda: _unless_hidden(nic, facts))
-    return facts
+    return {part: value for part, value in facts.items() if value or part not in _TRAITS}
 
 
 def _unless_hidden(nic: Netdev, facts: Facts) -> Any:
