@@ -177,7 +177,7 @@ class _Rehearsal:
             detail = f"all is as at the start but for what no rollback undoes: {some(foretold, 3)}"
             self._note("comparison", True, detail)
         else:
-            self._note("comparison", True, "every setting is as at the start")
+            self._note("comparison", True, "every setting that can be read is as at the start")
 
     def _not_modelled(self) -> list[str]:
         hooks = dict.fromkeys(name for site in self._sites for name in site.skipped_hooks)

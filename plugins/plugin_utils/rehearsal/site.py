@@ -10,7 +10,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from ...module_utils._change.claim import Claim
 from ...module_utils._errors import InvalidInput
@@ -70,8 +70,8 @@ class CopySite:
         said = len(self.lines)
         record = ending.end(run, self).record
         del self.lines[said:]
-        assert record is not None
-        return run, record
+        # Only a status inquiry ends without one.
+        return run, cast(RunRecord, record)
 
     def _perform(self, briefing: Briefing, node: str) -> None:
         def run_module(module: str, options: Mapping[str, Any], check_mode: bool) -> Result:

@@ -124,7 +124,7 @@ def test_a_named_node_fails_at_a_named_step_and_the_copy_comes_back(rehearse, fa
     summary, lines = rehearse(roce_rehearse_fail=fault)
     assert (summary.problem, record(summary)["outcome"]) == ("", outcome)
     assert any("as roce_rehearse_fail asks" in line for line in lines)
-    assert summary.stages[-1]["detail"] == "every setting is as at the start"
+    assert summary.stages[-1]["detail"] == "every setting that can be read is as at the start"
 
 
 def test_a_failure_within_the_budget_leaves_the_rest_to_be_repeated_and_undone(rehearse):
