@@ -35,7 +35,7 @@ def _is_virtual(path: str) -> bool:
 
 class SimSystem(System):
     def __init__(self, machine: Machine) -> None:
-        super().__init__(lambda argv, stdin: machine.run(argv, stdin), machine.disk)
+        super().__init__(machine.run, machine.disk)
         self.machine = machine
         if not os.path.isdir(machine.disk):
             for directory in _SKELETON:

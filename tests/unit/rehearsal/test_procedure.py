@@ -64,7 +64,8 @@ def test_the_plan_and_its_digest_are_the_real_windows(tmp_path, seed):
 def test_released_snapshots_are_rehearsed(tmp_path):
     summary, _lines = play_rehearsal(RELEASED, KINDS, tmp_path)
     assert stages(summary) == ALL_STAGES, summary.stages
-    assert [step["setting"] for step in record(summary)["nodes"]["host1"]["plan"]] == ["cm.mode"]
+    plan = record(summary)["nodes"]["host1"]["plan"]
+    assert [step["setting"] for step in plan if ".service.d" not in step["target"]] == ["cm.mode"] and plan[1:]
 
 
 def test_nothing_real_is_reached_and_no_evidence_passes_for_real(rehearse, tmp_path, monkeypatch):

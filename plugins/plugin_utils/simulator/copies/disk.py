@@ -93,7 +93,9 @@ def _rebuild_persisted(system: System, persisted: Snapshot) -> None:
     node = local_node(system)
     goals = {Key(row["setting"], row["target"]): row["value"] for row in persisted["values"]}
     for want in install_wants(system, intent_values(node, goals, list_ports(system))):
-        if persisted["installed"] or intent.INTENT.startswith(want.target):
+        # The release whose snapshots have no `files` did not write the unit's drop-in.
+        is_later = want.target.startswith(posixpath.dirname(intent.BOOT_ORDER))
+        if (persisted["installed"] and not is_later) or intent.INTENT.startswith(want.target):
             setting = node.settings(want.setting)
             setting.write(want.target, setting.resolve(want.target, want.value, None))
 

@@ -5,8 +5,12 @@ from __future__ import annotations
 import errno
 import json
 import marshal
+import os
 from collections.abc import Callable, Mapping
 from typing import Any
+from unittest import mock
+
+from ansible.module_utils import basic
 
 from .. import systemd
 from ..machine import Machine, Model
@@ -65,8 +69,13 @@ class Copy(Machine):
         return _CopiedSystem(self)
 
     def run_module(self, name: str, options: Mapping[str, Any], check_mode: bool = False) -> dict[str, Any]:
-        systemd.catch_up(self)
-        return run_module(self.system(), name, options, check_mode)
+        # A copy gets no secret to hide from its results, and its disk need not survive a power cut.
+        with (
+            mock.patch.object(basic, "remove_values", lambda value, secrets: value, create=True),
+            mock.patch.object(os, "fsync", lambda descriptor: None),
+        ):
+            systemd.catch_up(self)
+            return run_module(self.system(), name, options, check_mode)
 
 
 class _CopiedSystem(SimSystem):

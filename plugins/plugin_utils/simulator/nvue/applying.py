@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from . import revisions
 from .defaults import auto_saves
@@ -35,7 +35,8 @@ NO_DIFF = "config apply executed with no config diff"
 @contextmanager
 def opened(state_dir: Directory) -> Iterator[Device]:
     """The locked device, with everything done that its clock says is due."""
-    with locked(state_dir) as device:
+    with ExitStack() as stack:
+        device = stack.enter_context(locked(state_dir))
         catch_up(device)
         yield device
 

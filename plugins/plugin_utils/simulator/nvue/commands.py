@@ -63,7 +63,7 @@ def file_to_patches(text: str, minor: int) -> list[Tree]:
             if verb not in found or not isinstance(body, dict):
                 raise Refusal(f"{verb!r} is not a 'set' or 'unset' item holding an object")
             patch = expanded(model(minor), body)
-            found[verb].append(patch if verb == "set" else from_leaves((path, None) for path, _ in leaves(patch)))
+            found[verb].append(patch if verb == "set" else from_leaves((path, None) for path, _value in leaves(patch)))
     return found["unset"] + found["set"] if minor >= 16 else found["set"] + found["unset"]
 
 

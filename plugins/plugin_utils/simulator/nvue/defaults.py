@@ -22,7 +22,7 @@ SHARED_POOL = {"lossless-single-ipool": 100, "lossy-multi-tc": 100, "dci-1": 99}
 
 def roce_mode(config: Tree, minor: int) -> str | None:
     """The mode in force, or None while RoCE is off."""
-    key, on, _ = roce_switch(minor)
+    key, on, _off = roce_switch(minor)
     roce = dig(config, "qos", "roce", default={})
     return roce.get("mode", "lossless") if roce.get(key) == on else None
 
@@ -128,7 +128,7 @@ def qos_tables(config: Tree, minor: int) -> Tree:
 
 def filled(config: Tree, minor: int) -> Tree:
     """What a read without filled=false shows."""
-    key, _, off = roce_switch(minor)
+    key, _on, off = roce_switch(minor)
     result: Tree = clone(config)
     roce: Tree = {key: off}
     if roce_mode(config, minor):

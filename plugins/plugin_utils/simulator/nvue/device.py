@@ -18,7 +18,7 @@ from .model import minor_of
 from .rules import Violation, violations
 from .tree import Tree, dig
 
-Directory = Union[str, "os.PathLike[str]"]
+Directory = Union[str, os.PathLike[str]]
 STATE_FILE = "switch.json"
 LOG_FILE = "requests.jsonl"
 DEFAULT_USER = "cumulus"

@@ -22,7 +22,7 @@ class Value(NamedTuple):
     def complaint(self, value: Any) -> str | None:
         if self.kind == "enum":
             return None if value in self.choices else f"{value!r} is not one of {list(self.choices)}"
-        if type(value) is not (int if self.kind == "integer" else str):
+        if isinstance(value, bool) or not isinstance(value, int if self.kind == "integer" else str):
             return f"{value!r} is not of type '{self.kind}'"
         size, what = (len(value), f"the length of {value!r}") if isinstance(value, str) else (value, str(value))
         if self.low is not None and size < self.low:

@@ -60,7 +60,7 @@ def _merge(node: Node, config: Tree, patch: Tree) -> None:
 
 
 def _only_removes(patch: Tree) -> bool:
-    return bool(patch) and all(value is None for _, value in leaves(patch))
+    return bool(patch) and all(value is None for _path, value in leaves(patch))
 
 
 def _infer(config: Tree, patch: Tree, minor: int) -> None:
@@ -70,7 +70,7 @@ def _infer(config: Tree, patch: Tree, minor: int) -> None:
         if kind:
             settings.setdefault("type", kind)
     roce = dig(patch, "qos", "roce")
-    key, on, _ = roce_switch(minor)
+    key, on, _off = roce_switch(minor)
     if roce is not None and key not in roce and not _only_removes(roce):
         settings = config.setdefault("qos", {}).setdefault("roce", {})
         # Bare `nv set qos roce` always turns it on; a mode alone does not override an explicit off.

@@ -79,7 +79,7 @@ class RoceView:
         }
 
     def _exceptions(self) -> Iterator[str]:
-        key, on, _ = roce_switch(self.minor)
+        key, on, _off = roce_switch(self.minor)
         stock = RoceView({"qos": {"roce": {key: on, "mode": self.mode}}}, self.minor)
         for index, (name, pool) in enumerate(stock.qos["traffic-pool"].items()):
             expected, got = pool["memory-percent"], self.qos["traffic-pool"][name]["memory-percent"]

@@ -212,7 +212,7 @@ class Switch:
         with opened(self.state_dir) as device:
             _check_names("port", [port], device.ports())
             known = port_counters({}, minor=18)
-            for path, _ in leaves(counters):
+            for path, _value in leaves(counters):
                 if not isinstance(dig(known, *path), (int, str)):
                     raise ValueError(f"there is no counter {'/'.join(map(str, path))}")
             device.state["counters"][port] = overlay(device.state["counters"].get(port, {}), counters)
