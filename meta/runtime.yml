@@ -10,6 +10,12 @@ action_groups:
     - nvue_qos_facts
     - nvue_roce_profile
     - nvue_rollback
+  # change_id, journal_dir
+  sonic:
+    - sonic_change
+    - sonic_change_info
+    - sonic_roce_profile
+    - sonic_rollback
   # devices, change_id, confirm_timeout, allow_disruption, allow_irreversible, journal_dir
   host:
     - cma_roce_mode

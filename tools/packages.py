@@ -23,7 +23,7 @@ GROUPS = {
         "tshark",
     ),
     "infiniband": ("ibsim-utils", "infiniband-diags", "opensm"),
-    "test": ("chromium", "fonts-dejavu-core", "git", "iproute2", "tshark"),
+    "test": ("chromium", "fonts-dejavu-core", "git", "iproute2", "libyang2-tools", "redis-server", "tshark"),
 }
 UNPRIVILEGED_EXTRAS = {"lab": ("uidmap",)}
 

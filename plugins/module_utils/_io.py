@@ -166,6 +166,17 @@ class System:
                     time.sleep(0.1)
             yield
 
+    def connect(self, path: str, timeout: float) -> socket.socket:
+        """To a Unix socket."""
+        stream = socket.socket(socket.AF_UNIX)
+        try:
+            stream.settimeout(timeout)
+            stream.connect(os.path.realpath(self.path(path)))
+        except OSError:
+            stream.close()
+            raise
+        return stream
+
     def which(self, tool: str) -> str | None:
         return shutil.which(tool, path=os.pathsep.join([*os.get_exec_path(), *_ADMIN_PATHS]))
 

@@ -62,12 +62,12 @@ def switch_system(variables: Variables) -> SwitchSystem:
 
 
 def uses_rest(variables: Variables) -> bool:
-    return bool(variables["roce_switch_transport"] == "rest")
+    return bool(variables["roce_switch_transport"] == "rest") and not switch_system(variables).local_only
 
 
 def connection_options(kind: str, node: str, variables: Variables) -> dict[str, Any]:
     """What a module needs to reach the node; only a switch needs anything."""
-    if kind != SWITCH:
+    if kind != SWITCH or switch_system(variables).local_only:
         return {}
     names = _CONNECTION if uses_rest(variables) else ("transport",)
     options = {name: variables[f"roce_switch_{name}"] for name in names if variables.given(f"roce_switch_{name}")}

@@ -9,9 +9,9 @@ import re
 import zipfile
 
 from .. import _errors
+from .paths import HOST_ENTRY
 
-_ENTRY = "_console/main"
-_MAIN = "import sys\nfrom rdmaops._console.main import main\nsys.exit(main())\n"
+_MAIN = "import sys\nfrom rdmaops.{} import main\nsys.exit(main())\n"
 _RELATIVE_IMPORT = re.compile(r"^ *from (\.+)([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
@@ -23,10 +23,10 @@ def _source(name: str) -> bytes | None:
         return None
 
 
-def _sources() -> dict[str, bytes]:
+def _sources(entry: str) -> dict[str, bytes]:
     """The entry point and all that it imports, so that every module builds the same archive."""
     sources: dict[str, bytes] = {}
-    queue, seen = [_ENTRY], {_ENTRY}
+    queue, seen = [entry], {entry}
     while queue:
         name = queue.pop()
         source = _source(name)
@@ -39,14 +39,14 @@ def _sources() -> dict[str, bytes]:
             names = {base, *(posixpath.normpath(f"{base}/{member}") for member in re.findall(r"\w+", members))}
             queue += names - seen
             seen |= names
-    if _ENTRY not in sources:
+    if entry not in sources:
         raise _errors.FabricError("the rdmaops command's source is missing from this module; reinstall the collection")
     return sources
 
 
-def build_zipapp(interpreter: str) -> bytes:
-    files = {"__main__.py": _MAIN.encode()}
-    for name, source in _sources().items():
+def build_zipapp(interpreter: str, entry: str = HOST_ENTRY) -> bytes:
+    files = {"__main__.py": _MAIN.format(entry.replace("/", ".")).encode()}
+    for name, source in _sources(entry).items():
         files[f"rdmaops/{name}.py"] = source
         parts = ["rdmaops", *name.split("/")]
         files.update({"/".join([*parts[:depth], "__init__.py"]): b"" for depth in range(1, len(parts))})

@@ -9,15 +9,15 @@ from typing import Any
 from .._change.files import File, file_exists, file_value, real_path
 from .._change.setting import Setting
 from .._io import System
-from .paths import COMMAND
+from .paths import COMMAND, HOST_ENTRY
 
 
-def install_command(system: System) -> None:
+def install_command(system: System, entry: str = HOST_ENTRY) -> None:
     """Install or refresh the command. It runs on the Python that runs Ansible's modules, which is known to suit."""
     # Imported on demand: a module compiles whatever it imports on every run.
     from .archive import build_zipapp
 
-    archive = build_zipapp(sys.executable)
+    archive = build_zipapp(sys.executable, entry)
     real = real_path(system, COMMAND)
     if not system.is_file(real) or system.read_bytes(real) != archive:
         system.makedirs(posixpath.dirname(real))

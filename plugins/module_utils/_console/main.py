@@ -11,7 +11,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Callable
 
 from .._change.lifecycle import confirm_change, describe_changes, require_journal
 from .._change.node import Node
@@ -87,6 +87,11 @@ def _line(record: dict[str, Any], text: str) -> str:
     return f"  {record['setting']} on {record['target']}: {text}"
 
 
+def print_warnings(warnings: Sequence[str]) -> None:
+    for warning in warnings:
+        print(f"warning: {warning}")
+
+
 def _report(node: Node, change_id: str, undone: Undone, check: bool = False) -> None:
     for record in undone.results:
         outcome = record["outcome"].replace("_", " ")
@@ -94,8 +99,7 @@ def _report(node: Node, change_id: str, undone: Undone, check: bool = False) -> 
             outcome = "would be restored"
         print(_line(record, f"{outcome} ({record['detail'] or show(record['before'], 60)})"))
     found = live_connections(node.system, (step.as_dict() for step in undone.steps))
-    for warning in (*undone.warnings, *reconnect_warnings({node.name: found}, undoing=True)):
-        print(f"warning: {warning}")
+    print_warnings((*undone.warnings, *reconnect_warnings({node.name: found}, undoing=True)))
     outcome = undone.as_result()["outcome"]
     print(f"{change_id}: {'nothing was changed (--check)' if check else outcome}")
 
@@ -128,11 +132,15 @@ def _apply(node: Node, args: argparse.Namespace) -> None:
             print(line)
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def _host(system: System, journal_dir: str | None, unattended: bool) -> Node:
+    return local_node(system, journal_dir)
+
+
+def main(argv: Sequence[str] | None = None, node_for: Callable[[System, str | None, bool], Node] = _host) -> int:
     args = _parser().parse_args(argv)
     system = System(_run)
     try:
-        args.action(local_node(system, args.journal_dir), args)
+        args.action(node_for(system, args.journal_dir, args.action is _recover), args)
     except (FabricError, OSError) as error:
         hint = "; run it as root" if isinstance(error, PermissionError) else ""
         message = describe(error).replace("set allow_disruption", "add --allow-disruption")

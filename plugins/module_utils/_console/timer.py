@@ -10,7 +10,7 @@ from .._change.node import Guard
 from .._change.store import STATE_DIR, Store
 from .._errors import InvalidInput, Unsupported
 from .._io import System
-from .paths import COMMAND
+from .paths import COMMAND, HOST_ENTRY
 
 BOOT_UNIT = "rdmaops-recover.service"
 _UNIT_PATH = f"/etc/systemd/system/{BOOT_UNIT}"
@@ -30,7 +30,8 @@ WantedBy=multi-user.target
 
 
 class SystemdGuard(Guard):
-    def __init__(self, system: System, store: Store) -> None:
+    def __init__(self, system: System, store: Store, entry: str = HOST_ENTRY) -> None:
+        self._entry = entry
         self._system = system
         self._store = store
 
@@ -51,7 +52,7 @@ class SystemdGuard(Guard):
         # deadline, so it does no harm, and there is no moment without a timer.
         unit = f"rdmaops-expire-{system.random_name()}"
         journal.note("timers", [*journal.notes.get("timers", []), unit])
-        install_command(system)
+        install_command(system, self._entry)
         if not system.exists(_UNIT_LINK):
             system.makedirs(posixpath.dirname(_UNIT_LINK))
             File(system).write(_UNIT_PATH, file_value(_UNIT_TEXT, 0o644))
@@ -75,7 +76,7 @@ class SystemdGuard(Guard):
             if self._store.directory == STATE_DIR and self._system.is_file(COMMAND):
                 from .command import install_command
 
-                install_command(self._system)
+                install_command(self._system, self._entry)
 
     def release(self, journal: Journal) -> None:
         timers = journal.notes.get("timers")

@@ -45,6 +45,8 @@ class Location(NamedTuple):
     command: str | None = None
     # How to mend it, where the system has a pitfall or words of its own.
     advice: str | None = None
+    # Why it is not known that the switch acts as its tables say.
+    doubt: str | None = None
 
 
 class Tuning(NamedTuple):
@@ -59,10 +61,12 @@ class Tuning(NamedTuple):
 class Dialect(Protocol):
     # The system's name in a sentence.
     title: str
-    # The module that sets single values.
-    qos_module: str
     # What to type so that the next boot loads the running configuration.
     save_command: str
+
+    @property
+    def qos_module(self) -> str | None:
+        """The module that sets single values. A system without one takes no `roce_switch_settings` either."""
 
     def project(self, snapshot: Mapping[str, Any], plan: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
         """The snapshot as it would be after the plan."""

@@ -17,7 +17,7 @@ PHYSICAL = "swp"
 
 class Roce(TypedDict):
     enabled: bool
-    # The system's own name for it.
+    # The system's own name for it; None also where it has no modes.
     mode: str | None
     lossless: bool
 

@@ -21,7 +21,8 @@ class SwitchSystem:
     change_info_module: str
     rollback_module: str
     facts_module: str
-    qualify_module: str
+    # None where the qualify playbook cannot try the system.
+    qualify_module: str | None
     # The snapshot's name under ansible_facts.
     fact: str
     # What the facts module needs to read all that the audit and the proof use, and no more.
@@ -29,12 +30,20 @@ class SwitchSystem:
     # The names among roce_switch_settings that confirm and rollback need too.
     commit_options: tuple[str, ...]
     dialect: Callable[[], Dialect]
+    # Its modules run on the switch itself, and take no options for a connection.
+    local_only: bool = False
 
 
 def _nvue_dialect() -> Dialect:
     from .nvue.dialect import NvueDialect
 
     return NvueDialect()
+
+
+def _sonic_dialect() -> Dialect:
+    from .sonic.dialect import SonicDialect
+
+    return SonicDialect()
 
 
 # By the value of roce_switch_os.
@@ -51,6 +60,19 @@ SYSTEMS: dict[str, SwitchSystem] = {
         facts_options={"gather_subset": ["counters"]},
         commit_options=("accept_warnings", "apply_timeout", "save"),
         dialect=_nvue_dialect,
+    ),
+    "sonic": SwitchSystem(
+        profile_module="sonic_roce_profile",
+        change_module="sonic_change",
+        change_info_module="sonic_change_info",
+        rollback_module="sonic_rollback",
+        qualify_module=None,
+        facts_module="sonic_qos_facts",
+        fact="sonic_qos_snapshot",
+        facts_options={},
+        commit_options=(),
+        dialect=_sonic_dialect,
+        local_only=True,
     ),
 }
 DEFAULT_SYSTEM = "nvue"

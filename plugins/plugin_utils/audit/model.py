@@ -224,10 +224,12 @@ class Switch:
         self.facts: Facts = facts or node.file["switch"]
         self.dialect = dialect_of(self.facts)
         self.ports: Mapping[str, Facts] = {str(name): dict(port) for name, port in self.facts["ports"].items()}
+        # By the name that a port announces over LLDP, its own.
+        self.aliases = {str(port["alias"]): name for name, port in self.ports.items() if port.get("alias")}
         self.tables: dict[str, Tables] = {}
         for name, tables in self.facts["tables"].items():
             key = json.dumps([{**tables, "profiles": None}, self.facts["pools"]], sort_keys=True)
-            self.tables[name] = shared.setdefault(key, Tables.of(tables, self.facts["pools"]))
+            self.tables[name] = shared.setdefault(key, Tables.of(tables, tables.get("pools") or self.facts["pools"]))
         self.default = self.tables[DEFAULT_TABLES]
         self.port_tables = {name: self.tables[port["tables"]] for name, port in self.ports.items() if port["tables"]}
         self.earlier: Facts | None = None

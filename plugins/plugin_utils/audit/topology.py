@@ -162,6 +162,8 @@ class Topology:
         labels = [str(label) for label in (neighbour.get("port"), neighbour.get("port_description")) if label]
         addresses = map(str, neighbour.get("management_addresses") or ())
         node = next(filter(None, map(self.resolve, (system, *addresses))), None)
+        if node and node in self._switches and labels:
+            labels[0] = self._switches[node].aliases.get(labels[0], labels[0])
         named = [(node, label) for label in labels if node and self._has(node, label)]
         by_mac = [place for label in labels[:1] for place in self._macs.get(label.lower(), ())]
         by_mac = [place for place in by_mac if node in (None, place[0])]

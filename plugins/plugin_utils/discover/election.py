@@ -173,10 +173,10 @@ def _switch_class_faults(switch: Switch, profile: Profile) -> Iterator[str]:
     priority = tables.classify(Packet(profile.dscp, profile.priority))[0]
     if priority != profile.priority:
         yield f"DSCP {profile.dscp} has priority {priority}, not {profile.priority}"
-    if bool(roce["lossless"]) != profile.lossless:
+    if roce["mode"] and bool(roce["lossless"]) != profile.lossless:
         yield f"mode {roce['mode']}, not {profile.mode}"
-    elif profile.lossless and not tables.pauses(profile.priority):
-        yield f"PFC is off for priority {profile.priority}"
+    elif profile.lossless != tables.pauses(profile.priority) and (profile.lossless or not roce["mode"]):
+        yield f"PFC is {'off' if profile.lossless else 'on'} for priority {profile.priority}"
 
 
 def _switch_departures(reading: Reading, switch: Switch, profile: Profile) -> Iterator[str]:

@@ -69,6 +69,7 @@ class Queues:
             raise _Unreadable(f"{switch}: {before.get('problem') or after.get('problem') or 'it was not read'}")
         if before["virtual"]:
             raise _Unreadable(f"{switch} is virtual, and has no queue counters")
+        port = before.get("aliases", {}).get(port, port)
         classes, first, last = before["classes"].get(port), _bytes(before, port), _bytes(after, port)
         if not classes or not set(classes) <= first.keys() & last.keys():
             raise _Unreadable(f"{switch} gave no queue counters for {port}")

@@ -95,6 +95,7 @@ def read_switch(workspace: Workspace, switch: str, moment: str, variables: Varia
         "hostname": snapshot.get("hostname"),
         "virtual": bool(snapshot.get("virtual")),
         "ports": ports,
+        "aliases": {port["alias"]: name for name, port in snapshot["ports"].items() if port.get("alias")},
         "classes": {name: its.get("traffic_class") for name, its in tables.items()},
     }
     workspace.put(f"switch-{moment}", switch, reading)

@@ -19,7 +19,7 @@ argument_specs:
           mapping.'
         type: raw
       roce_switch_os:
-        description: 'The switch''s operating system. Type: C(nvue). The default is C(nvue).'
+        description: 'The switch''s operating system. Type: C(nvue) or C(sonic). The default is C(nvue).'
         type: str
       roce_switch_transport:
         description: 'C(cli) runs the switch''s own command over SSH. C(rest) takes the other C(roce_switch_*)

@@ -2,6 +2,7 @@ import pytest
 
 from ansible_collections.rdmaops.fabric.plugins.module_utils._switch.registry import SYSTEMS
 from tests.unit.nvue.conftest import build  # noqa: F401
+from tests.unit.sonic.conftest import SonicBench, make_switch, redis  # noqa: F401
 
 
 class NvueBench:
@@ -16,7 +17,7 @@ class NvueBench:
 
 
 # By system: its bench and its transports. A system without one stops the collection of these tests.
-BENCHES = {"nvue": (NvueBench, ("cli", "rest"))}
+BENCHES = {"nvue": (NvueBench, ("cli", "rest")), "sonic": (SonicBench, ("local",))}
 
 
 @pytest.fixture(params=[(name, transport) for name in SYSTEMS for transport in BENCHES[name][1]], ids="-".join)

@@ -59,6 +59,14 @@ def _kept_beside_roce(end: End) -> set[int]:
     return set(filter(tables.pauses, tables.pfc)) - {end.switch.profile.priority}
 
 
+def _align_pfc(link: Link) -> str:
+    for end in (link.a, link.b):
+        if end.switch and not end.switch.dialect.qos_module:
+            command = end.switch.locate(Aspect.PFC_PRIORITIES).advice
+            return f"Give both ends the same PFC priorities, or waive this. On the switch: {command}"
+    return _ALIGN_PFC
+
+
 @RULES.add(
     "link-priority",
     ERROR,
@@ -116,7 +124,7 @@ def link_pfc(link: Link, fabric: Fabric) -> Iterator[Hit]:
     yield Hit(
         f"PFC differs across the link: priorities {here} here, and {there} at the far end",
         {str(side): priorities for side, priorities in found.items()},
-        fix=None if _kept_beside_roce(link.a) == _kept_beside_roce(link.b) else _ALIGN_PFC,
+        fix=None if _kept_beside_roce(link.a) == _kept_beside_roce(link.b) else _align_pfc(link),
         severity=None if grave else WARNING,
         node=end.node,
         targets=[end.port],
@@ -172,8 +180,16 @@ def _treatment(switch: Switch) -> dict[Aspect, Hashable]:
 )
 def switches_disagree(fabric: Fabric) -> Iterator[Hit]:
     """It compares mode, PFC, class, weight, ECN thresholds and pool, and names the minority. A tier of several switches
-    that agree among themselves may differ from the other tiers."""
-    switches = [switch for switch in fabric.switches.values() if switch.facts.get("roce")]
+    that agree among themselves may differ from the other tiers, and one operating system from another."""
+    by_system = defaultdict(list)
+    for switch in fabric.switches.values():
+        if switch.facts.get("roce"):
+            by_system[switch.dialect.title].append(switch)
+    for switches in by_system.values():
+        yield from _disagreeing(switches, fabric)
+
+
+def _disagreeing(switches: list[Switch], fabric: Fabric) -> Iterator[Hit]:
     treatments = {switch: _treatment(switch) for switch in switches}
     sound = [switch for switch in switches if carries(switch.default, switch.profile)] or switches
     # On a tie, the switch that is nearest to the defaults sets the standard.
@@ -194,7 +210,8 @@ def switches_disagree(fabric: Fabric) -> Iterator[Hit]:
             if found != usual:
                 setting = switch.locate(aspect).key
                 summary = f"The switch disagrees with the others on {setting}: {found} here, {usual} elsewhere"
-                yield Hit(summary, {"found": found, "usual": usual}, setting, node=switch.name)
+                fix = None if switch.dialect.qos_module else "Make it alike on the switch, or waive the difference."
+                yield Hit(summary, {"found": found, "usual": usual}, setting, fix=fix, node=switch.name)
 
 
 @RULES.add(

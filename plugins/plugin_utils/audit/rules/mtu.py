@@ -87,11 +87,11 @@ def switch_mtu(switch: Switch, fabric: Fabric) -> Iterator[Hit]:
         wanted = switch.profile.mtu or (_largest_packet(sent) if sent else 0)
         if found and found < wanted:
             why = "the profile's" if switch.profile.mtu else "the hosts' largest RoCE packet,"
-            fix = _STATE
+            fix, at = _STATE, switch.locate(Aspect.MTU)
             if switch.profile.mtu:
-                fix = _WINDOW if _mtu_after_window(switch, name) >= wanted else _ON_THE_SWITCH
+                fix = _WINDOW if _mtu_after_window(switch, name) >= wanted else at.advice or _ON_THE_SWITCH
             summary, evidence = f"The MTU is {found}, below {why} {wanted}", {"found": found, "wanted": wanted}
-            yield Hit(summary, evidence, switch.locate(Aspect.MTU).key, fix=fix, targets=[name])
+            yield Hit(summary, evidence, at.key, fix=fix, targets=[name])
 
 
 def _mtu_at(end: End) -> int | None:
@@ -108,12 +108,14 @@ def _link_fix(link: Link, found: dict[End, int], fabric: Fabric) -> str:
     if lower == upper or (link.a.nic and link.b.switch and lower < upper):
         return _WINDOW
     if not link.a.nic:
+        for switch in (end.switch for end in found if end.switch and not end.switch.dialect.qos_module):
+            return f"Give both ports the same MTU. {switch.locate(Aspect.MTU).advice}"
         return "Give both ports the same `mtu`, under `interfaces` in `roce_switch_settings`."
     if not any(stated.values()):
         return _STATE
     if stated[link.a] != stated[link.b]:
         return "Give both ends the same `mtu` in their profiles, and run a change window."
-    return _ON_THE_SWITCH
+    return (link.b.switch and link.b.switch.locate(Aspect.MTU).advice) or _ON_THE_SWITCH
 
 
 @RULES.add("link-mtu", ERROR, LINK, "The MTU differs across a link", _FIX, "mtu", caused_by=["host-mtu", "switch-mtu"])

@@ -11,7 +11,7 @@ from ....module_utils._profile import Profile
 from ....module_utils._switch.dialect import Aspect, Location
 from ..model import Policy, Switch
 from ..qos import STRICT, Facts, Packet, Tables
-from ..rule import ERROR, POLICY, SWITCH, WARNING, Hit, RuleSet
+from ..rule import ERROR, POLICY, SWITCH, UNKNOWN, WARNING, Hit, RuleSet
 
 RULES = RuleSet()
 _WINDOW = "Run a change window. What the profile leaves as the site set it goes in `roce_switch_settings`."
@@ -41,9 +41,13 @@ def _with_true_fix(check: Callable[[_Subject], Iterator[Hit]]) -> Callable[[_Sub
             by_hand = f"on the switch: {hit.fix}" if hit.fix else f"the `{switch.dialect.qos_module}` module."
             if isinstance(after, str):
                 fix = f"First remove what keeps the switch from taking the profile: {after}."
+                if not switch.dialect.qos_module:
+                    fix = f"A window cannot do it, as {after}. Change it {by_hand}"
             elif any(left.severity == hit.severity for same in _same_on(after, subject) for left in check(same)):
                 how = by_hand if hit.fix else f"with {by_hand}"
                 fix = f"The profile leaves this as the site set it. Change it in `roce_switch_settings`, or {how}"
+                if not switch.dialect.qos_module:
+                    fix = f"The profile leaves this as the site set it. Change it {by_hand}"
             else:
                 fix = f"Run a change window, or {by_hand}"
             yield replace(hit, fix=fix)
@@ -56,6 +60,9 @@ def _same_on(switch: Switch, subject: _Subject) -> list[_Subject]:
 
 
 def _hit(summary: str, evidence: Facts, at: Location, severity: str | None = None) -> Hit:
+    if at.doubt:
+        summary, evidence = f"What the switch does at {at.key} is not known: {at.doubt}", {"reason": at.doubt}
+        severity = UNKNOWN
     return Hit(summary, evidence, at.key, fix=at.command or at.advice, severity=severity)
 
 
@@ -69,7 +76,7 @@ def switch_roce_mode(switch: Switch) -> Iterator[Hit]:
     if not roce["enabled"]:
         if not any(carries(tables, profile) for tables in switch.tables.values()):
             yield _hit(f"RoCE is off on the switch, and the profile is {profile.mode}", evidence, at)
-    elif roce["lossless"] != profile.lossless:
+    elif roce["mode"] and roce["lossless"] != profile.lossless:
         summary = f"The switch's RoCE mode is {roce['mode']}, and the profile is {profile.mode}"
         yield _hit(summary, evidence, at, None if profile.lossless else WARNING)
 
@@ -104,8 +111,8 @@ def switch_dscp_map(policy: Policy) -> Iterator[Hit]:
         ("RoCE", profile.dscp, profile.priority),
         ("CNPs", profile.cnp_dscp, profile.cnp_priority),
     ):
-        if table and table[dscp] != wanted:
-            at = policy.locate(Aspect.DSCP_PRIORITY, dscp, wanted)
+        at = policy.locate(Aspect.DSCP_PRIORITY, dscp, wanted)
+        if table and (table[dscp] != wanted or at.doubt):
             summary = f"The switch maps DSCP {dscp} ({what}) to priority {table[dscp]}, not {wanted}"
             yield _hit(summary, {"found": table[dscp], "wanted": wanted}, at)
 
@@ -175,7 +182,7 @@ def switch_pool(policy: Policy) -> Iterator[Hit]:
     if policy.profile.lossless and not policy.tables.has_lossless_pool(priority):
         name, _lossless, percent = policy.tables.pools.get(priority, (None, False, None))
         evidence = {"pool": name, "memory_percent": percent}
-        yield _hit(f"Priority {priority} has no lossless pool", evidence, policy.locate(Aspect.POOLS))
+        yield _hit(f"Priority {priority} has no lossless pool", evidence, policy.locate(Aspect.POOLS, priority))
 
 
 @RULES.add("switch-class", ERROR, POLICY, "A switch queues RoCE in the wrong class", _WINDOW, caused_by=_MODE)
@@ -226,8 +233,9 @@ def switch_ecn(policy: Policy) -> Iterator[Hit]:
     tables, priority = policy.tables, policy.profile.priority
     number = tables.traffic_class[priority]
     row = tables.congestion.get(number, {})
-    if not tables.marks(priority):
-        yield _hit(f"ECN is off for RoCE's traffic class {number}", dict(row), policy.locate(Aspect.ECN, number))
+    at = policy.locate(Aspect.ECN, number)
+    if at.doubt or not tables.marks(priority):
+        yield _hit(f"ECN is off for RoCE's traffic class {number}", dict(row), at)
     else:
         yield from _red_on_lossless(policy)
 

@@ -1,0 +1,161 @@
+"""The switch as modules see it: files, systemd's timers, a clock and the databases. Its daemons act as time passes."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import io
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+from ansible_collections.rdmaops.fabric.plugins.module_utils._console import main as console
+from ansible_collections.rdmaops.fabric.plugins.module_utils._console import sonic
+from ansible_collections.rdmaops.fabric.plugins.module_utils._io import Completed, System
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.modules import run_module
+
+from .daemons import BufferManager, Orchestrator, oid
+from .redis import Redis, Rows
+
+_BOOT_UNIT = "/etc/systemd/system/multi-user.target.wants/rdmaops-recover.service"
+
+
+class SonicSwitch(System):
+    def __init__(self, directory: Path, redis: Redis, config: Rows, release: str = "SONiC.202505.1") -> None:
+        super().__init__(lambda argv, stdin: (127, "", ""), str(directory))
+        self.redis, self.name = redis, config["DEVICE_METADATA|localhost"]["hostname"]
+        self.databases = {name: redis.empty_database() for name in ("APPL_DB", "ASIC_DB", "COUNTERS_DB", "CONFIG_DB")}
+        self.clock, self.boots = 0.0, 0
+        # While it is set, orchagent does nothing.
+        self.stalled = False
+        self.saved_file = directory / "etc/sonic/config_db.json"
+        layout = {
+            "INSTANCES": {"redis": {"unix_socket_path": "/var/run/redis/redis.sock"}},
+            "DATABASES": {name: {"id": number, "instance": "redis"} for name, number in self.databases.items()},
+        }
+        for path, text in {
+            "etc/sonic/sonic_version.yml": f"---\nbuild_version: '{release}'\nasic_type: broadcom\n",
+            "var/run/redis/sonic-db/database_config.json": json.dumps(layout),
+        }.items():
+            (directory / path).parent.mkdir(parents=True, exist_ok=True)
+            (directory / path).write_text(text)
+        (directory / "var/run/redis/redis.sock").symlink_to(redis.path)
+        self._start(config)
+        self.save()
+
+    def _start(self, config: Rows) -> None:
+        self.timers: dict[str, tuple[float, list[str]]] = {}
+        self._buffers, self.orchestrator = BufferManager(), Orchestrator()
+        self._published: Rows = {}
+        for number in self.databases.values():
+            self.redis.send(number, [("FLUSHDB",)])
+        ports = {key[5:]: row for key, row in config.items() if key.startswith("PORT|")}
+        places = [f"{port}:{index}" for port in ports for index in range(8)]
+        counters = {
+            "COUNTERS_PORT_NAME_MAP": {port: oid(port) for port in ports},
+            "COUNTERS_QUEUE_NAME_MAP": {place: oid(f"QUEUE {place}") for place in places},
+            "COUNTERS_PG_NAME_MAP": {place: oid(f"INGRESS_PRIORITY_GROUP {place}") for place in places},
+            **{f"COUNTERS:{oid(port)}": {"SAI_PORT_STAT_IF_IN_ERRORS": "0"} for port in ports},
+        }
+        links = {f"PORT_TABLE:{port}": {"oper_status": row.get("admin_status", "down")} for port, row in ports.items()}
+        self.put("COUNTERS_DB", counters)
+        self.put("APPL_DB", {**links, "PORT_TABLE:PortInitDone": {"lanes": "0"}})
+        self.put("CONFIG_DB", config)
+        self.settle()
+
+    def put(self, database: str, rows: Rows) -> None:
+        self.redis.put(self.databases[database], rows)
+
+    def configuration(self) -> Rows:
+        return self.redis.dump(self.databases["CONFIG_DB"])
+
+    def asic(self) -> Rows:
+        """Without what is unset."""
+        unset = ("oid:0x0", "NULL")
+        return {
+            key: {name: row[name] for name in row if row[name] not in unset} for key, row in self._published.items()
+        }
+
+    def settle(self) -> None:
+        config = self.configuration()
+        written = self._buffers.react(config)
+        self.put("CONFIG_DB", written)
+        if not self.stalled:
+            self.orchestrator.react({**config, **written})
+        asic = self.orchestrator.asic
+        changed = (key for key in {*asic, *self._published} if asic.get(key) != self._published.get(key))
+        self.put("ASIC_DB", {key: asic.get(key, {}) for key in changed})
+        self._published = {key: copy.copy(row) for key, row in asic.items()}
+
+    def save(self) -> None:
+        """As `config save -y`."""
+        tables: dict[str, Rows] = {}
+        for key, row in self.configuration().items():
+            table, _, name = key.partition("|")
+            tables.setdefault(table, {})[name] = {} if "NULL" in row else row
+        self.saved_file.write_text(json.dumps(tables))
+
+    def saved(self) -> Rows:
+        tables = json.loads(self.saved_file.read_text())
+        return {f"{table}|{name}": row or {"NULL": "NULL"} for table in tables for name, row in tables[table].items()}
+
+    def reboot(self) -> None:
+        self.boots += 1
+        self._start(self.saved())
+        if self.exists(_BOOT_UNIT):
+            self.console("recover", "--by", "boot")
+
+    def wait(self, seconds: float) -> None:
+        """Time in which no module runs, so that timers get the lock."""
+        self.sleep(seconds)
+        for unit, (due, arguments) in list(self.timers.items()):
+            if due <= self.clock and unit in self.timers:
+                del self.timers[unit]
+                self.console(*arguments)
+
+    def console(self, *arguments: str) -> tuple[int, str]:
+        output = io.StringIO()
+        with (
+            mock.patch.object(console, "System", lambda runner: self),
+            contextlib.redirect_stdout(output),
+            contextlib.redirect_stderr(output),
+        ):
+            return sonic.main(arguments), output.getvalue()
+
+    def run_module(self, name: str, options: Mapping[str, Any] | None = None, check: bool = False) -> dict[str, Any]:
+        return run_module(self, name, options, check)
+
+    def which(self, tool: str) -> str | None:
+        return tool if tool in ("systemd-run", "systemctl") else None
+
+    def run(self, argv: Sequence[str], stdin: str = "", timeout: float = 60) -> Completed:
+        if argv[0] == "systemd-run":
+            options = dict(word.partition("=")[::2] for word in argv if word.startswith("--"))
+            command = next(place for place, word in enumerate(argv) if word.startswith("/"))
+            if not self.is_file(argv[command]):
+                return Completed(1, "", f"Failed to find executable {argv[command]}")
+            due = self.clock + int(options["--on-active"])
+            self.timers[f"{options['--unit']}.timer"] = (due, list(argv[command + 1 :]))
+        elif list(argv[:2]) == ["systemctl", "stop"]:
+            self.timers = {unit: timer for unit, timer in self.timers.items() if unit not in argv}
+        else:
+            return Completed(127, "", f"{argv[0]}: not simulated")
+        return Completed(0, "", "")
+
+    def sleep(self, seconds: float) -> None:
+        self.clock += seconds
+        self.settle()
+
+    def now(self) -> float:
+        return 1_800_000_000 + self.clock
+
+    def monotonic(self) -> float:
+        return self.clock
+
+    def boot_id(self) -> str:
+        return str(self.boots)
+
+    def hostname(self) -> str:
+        return self.name
