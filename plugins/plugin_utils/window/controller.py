@@ -49,7 +49,7 @@ def new_claim() -> Claim:
 
 def is_alive(claim: Claim) -> bool | None:
     """None for a run on another machine. An earlier run of this very process has ended."""
-    where, _, pid = claim["process"].rpartition(":")
+    where, _colon, pid = claim["process"].rpartition(":")
     if where != machine() or not pid.isdigit():
         return None
     return int(pid) != process_id() and runs_ansible(int(pid))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from ...module_utils._change.journal import CONFIRMED, ROLLBACK_INCOMPLETE, ROLLED_BACK, timestamp
 from ...module_utils._errors import FabricError
@@ -50,8 +50,10 @@ def end(run: Run, site: Site) -> Ending:
     if isinstance(run, Qualification):
         problem, blamed, result = qualified.conclude(run, site)
         return Ending(problem, blamed, {"roce_qualify_result": result})
-    assert isinstance(run, (Window, Rollback))
-    verdict = judge_window(run, site.now()) if isinstance(run, Window) else judge_rollback(run, site.now())
+    if isinstance(run, Window):
+        verdict = judge_window(run, site.now())
+    else:
+        verdict = judge_rollback(cast(Rollback, run), site.now())
     record = _record(run, verdict, site.now())
     audit_lines = _save_evidence(run, verdict, record)
     failed_hooks = _last_hooks(run, site, verdict, record)
