@@ -46,6 +46,7 @@ lint: $(READY)
 	lint-imports --no-cache --no-logo
 	ansible-lint
 	python -m tools.docs_lint
+	antsibull-changelog lint
 
 sanity: $(READY)
 	python -m tools.sanity

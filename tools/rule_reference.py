@@ -1,4 +1,4 @@
-"""Write docs/audit-rules.md from the rules themselves: python -m tools.rule_reference"""
+"""Write docs/reference/audit-rules.md from the rules themselves: python -m tools.rule_reference"""
 
 from __future__ import annotations
 
@@ -7,11 +7,11 @@ from pathlib import Path
 from ansible_collections.rdmaops.fabric.plugins.plugin_utils.audit.catalogue import SECTIONS
 from ansible_collections.rdmaops.fabric.plugins.plugin_utils.audit.rule import Rule
 
-PAGE = Path(__file__).resolve().parents[1] / "docs/audit-rules.md"
+PAGE = Path(__file__).resolve().parents[1] / "docs/reference/audit-rules.md"
 _INTRODUCTION = """\
 # The audit's rules
 
-`python -m tools.rule_reference` generates this page from the rules. [The audit](audit.md) says how to use them.
+`python -m tools.rule_reference` generates this page from the rules. [The audit](../audit.md) says how to use them.
 
 Findings of one severity rank in the order of this page. A rule that names causes is listed under a finding of one of
 those in the same place, not on its own.

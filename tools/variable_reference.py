@@ -1,4 +1,4 @@
-"""Write the roles' specs and defaults, and the tables of docs/variables.md: python -m tools.variable_reference"""
+"""Write the roles' specs and defaults, and the tables of docs/reference/variables.md: python -m tools.variable_reference"""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import yaml
 from ansible_collections.rdmaops.fabric.plugins.plugin_utils.variable_table import SECTIONS, TABLE, Scope, Variable
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGE = ROOT / "docs/variables.md"
+PAGE = ROOT / "docs/reference/variables.md"
 # Only the entry `main` has a specification: checking one for another entry could fail a node in mid-window.
 ROLES = {
     "opensm": "Give InfiniBand subnet managers their options and the same partitions, verify, or roll back",

@@ -39,6 +39,6 @@ options:
     type: raw
   settings:
     description:
-      - This host's C(roce_host_settings), for what the profile does not say. docs/hosts.md lists the keys.
+      - This host's C(roce_host_settings), for what the profile does not say. docs/reference/hosts.md lists the keys.
     type: dict
 """

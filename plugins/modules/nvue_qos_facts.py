@@ -57,7 +57,7 @@ ansible_facts:
   type: dict
   contains:
     nvue_qos_snapshot:
-      description: The switch, in the format that C(docs/switch-snapshot.md) gives.
+      description: The switch, in the format that C(docs/reference/switch-snapshot.md) gives.
       type: dict
 """
 

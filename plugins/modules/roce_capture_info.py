@@ -123,7 +123,7 @@ opcodes:
   returned: success
   type: dict
 flows:
-  description: One entry for each source, destination, QP and version. C(docs/captures.md) lists further fields.
+  description: One entry for each source, destination, QP and version. C(docs/reference/captures.md) has more fields.
   returned: success
   type: list
   elements: dict

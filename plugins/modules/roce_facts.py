@@ -50,7 +50,7 @@ ansible_facts:
   type: dict
   contains:
     roce_snapshot:
-      description: The host, with a C(format) version. docs/host-snapshot.md describes each key.
+      description: The host, with a C(format) version. docs/reference/host-snapshot.md describes each key.
       type: dict
 """
 

@@ -50,7 +50,7 @@ ansible_facts:
   type: dict
   contains:
     sonic_qos_snapshot:
-      description: The switch, in the format that C(docs/switch-snapshot.md) gives.
+      description: The switch, in the format that C(docs/reference/switch-snapshot.md) gives.
       type: dict
 """
 

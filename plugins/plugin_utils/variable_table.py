@@ -1,4 +1,4 @@
-"""Every variable that the collection reads. Validation, the roles' argument specs and docs/variables.md come from here.
+"""Every variable that the collection reads. Validation, the roles' argument specs and docs/reference/variables.md come from here.
 
 After a change, run `python -m tools.variable_reference`.
 """
@@ -40,7 +40,7 @@ class Variable:
     name: str
     type: ValueType
     scope: Scope
-    # Markdown, with links relative to docs/.
+    # Markdown, with links relative to docs/reference/.
     description: str
     # As a user would write it.
     default: object = None
@@ -137,10 +137,10 @@ _WINDOW = (
              "`auto` is `wire` where both ends can capture, and else `counters`.", AUTO, _VERIFY),
     Variable("roce_take_over", FLAG, RUN, "Continue a change whose earlier run may still be alive.", False),
     Variable("roce_rollback_scope", types.choice("all", UNFINISHED), RUN,
-             "With `unfinished`, `rollback` undoes only what is open or what its own [AWX workflow](awx.md#recover) "
+             "With `unfinished`, `rollback` undoes only what is open or what its own [AWX workflow](../awx.md#recover) "
              "wrote.", "all"),
     Variable("roce_storage_mark", types.CHANGE_ID, RUN,
-             "Handed on by an AWX pre-flight: the file that it left on the [durable storage](awx.md#storage)."),
+             "Handed on by an AWX pre-flight: the file that it left on the [durable storage](../awx.md#storage)."),
 )
 
 _CONSENTS = (
@@ -183,7 +183,7 @@ _AUDITING = (
              "`error,unknown` names exactly those. An audit that could read no node fails too, unless this is `never`.",
              "error", _AUDIT),
     Variable("roce_audit_waivers", types.unchecked("list"), RUN,
-             "[Faults to accept](audit.md), each with `rule`, `node` and `reason`.", [], _AUDIT),
+             "[Faults to accept](../audit.md), each with `rule`, `node` and `reason`.", [], _AUDIT),
     Variable("roce_snapshots_dir", types.LOCAL_PATHS, RUN,
              "A directory of saved snapshots, or a list of them, to read in place of the nodes.", [], _AUDIT),
     Variable("roce_previous_snapshots_dir", types.LOCAL_PATHS, RUN,
@@ -192,7 +192,7 @@ _AUDITING = (
     Variable("roce_audit_dir", LOCAL_PATH, RUN,
              "Where the reports go. Unset, it is `<evidence>/audit`, or `<evidence>/<id>/audit`.", roles=_AUDIT),
     Variable("roce_rehearse_fail", types.steps_by_node(FAILING_STEPS), RUN,
-             "In a [rehearsal](rehearse.md), nodes that fail once, as `host2:apply` or `{host2: apply}`. The steps are "
+             "In a [rehearsal](../rehearse.md), nodes that fail once, as `host2:apply` or `{host2: apply}`. The steps are "
              f"{', '.join(f'`{step}`' for step in FAILING_STEPS)}.", {}),
 )
 
@@ -281,7 +281,7 @@ _ROLES_ALONE = (
 )
 # fmt: on
 
-# By the name of their table in docs/variables.md.
+# By the name of their table in docs/reference/variables.md.
 SECTIONS = {
     "fabric": _FABRIC,
     "switch-connection": _SWITCH_CONNECTION,

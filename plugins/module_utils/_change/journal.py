@@ -1,4 +1,4 @@
-"""One change's journal: an append-only file of checksummed JSON events. docs/journal.md gives the format."""
+"""One change's journal: an append-only file of checksummed JSON events. docs/reference/journal.md gives the format."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The whole host in one snapshot. docs/host-snapshot.md gives the format."""
+"""The whole host in one snapshot. docs/reference/host-snapshot.md gives the format."""
 
 from __future__ import annotations
 

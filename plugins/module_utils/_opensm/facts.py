@@ -1,4 +1,4 @@
-"""What opensm_facts gathers. docs/infiniband.md gives the format."""
+"""What opensm_facts gathers. docs/reference/infiniband.md gives the format."""
 
 from __future__ import annotations
 

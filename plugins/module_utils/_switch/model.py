@@ -1,4 +1,4 @@
-"""The part of a switch's snapshot that every system fills in alike. docs/switch-snapshot.md explains each key.
+"""The part of a switch's snapshot that every system fills in alike. docs/reference/switch-snapshot.md has its keys.
 
 A system may add keys of its own, which only its dialect reads.
 """

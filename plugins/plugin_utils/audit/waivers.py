@@ -38,7 +38,7 @@ def _parse(item: object, name: str, rules: Collection[str]) -> Waiver:
     rule = clean(given["rule"]).lower().replace("_", "-")
     if rule not in rules:
         near = difflib.get_close_matches(rule, list(rules), 1)
-        hint = f"did you mean {near[0]}?" if near else "docs/audit-rules.md lists them"
+        hint = f"did you mean {near[0]}?" if near else "docs/reference/audit-rules.md lists them"
         raise InvalidInput(f"{name}: there is no rule {given['rule']!r}; {hint}")
     nodes = given["node"] if isinstance(given["node"], (list, tuple)) else [given["node"]]
     return Waiver(rule, tuple(pattern for node in nodes for pattern in split(clean(node))), clean(given["reason"]))

@@ -1,4 +1,4 @@
-"""What the pair's test traffic says about the assumptions of docs/verify.md."""
+"""What the pair's test traffic says about the assumptions of docs/reference/verify.md."""
 
 from __future__ import annotations
 

@@ -25,7 +25,7 @@ def public_names():
     names += [*_roles(), *_settings(), *(f"rule {name}" for name in RULES)]
     names += [f"playbook {path.stem}" for path in ROOT.glob("playbooks/*.yml")]
     taken = {line.split()[1] for line in names}
-    variables = re.findall(r"`((?:roce|opensm)_\w+)", (ROOT / "docs/variables.md").read_text())
+    variables = re.findall(r"`((?:roce|opensm)_\w+)", next(ROOT.glob("docs/**/variables.md")).read_text())
     return sorted({*names, *(f"variable {name}" for name in variables if name not in taken)})
 
 
@@ -69,7 +69,7 @@ def _roles():
                 # A secret is described and not validated, since Ansible's errors would quote it.
                 secrets = re.findall(r"takes the secret C\((\w+)\)", str(spec.get("description")))
                 yield from (f"role {role.name} {entry} variable {name}" for name in secrets)
-    manual = "".join(path.read_text() for path in ROOT.glob("docs/*.md"))
+    manual = "".join(path.read_text() for path in ROOT.glob("docs/**/*.md"))
     for entry in re.findall(r"tasks_from: (\w+)", manual):
         yield from (f"role {path.parents[1].name} {entry}" for path in ROOT.glob(f"roles/*/tasks/{entry}.yml"))
 

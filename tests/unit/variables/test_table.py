@@ -63,7 +63,7 @@ def test_every_variable_in_roles_and_playbooks_is_in_the_table():
 
 
 def test_every_variable_in_the_docs_is_in_the_table():
-    paths = files("README.md", "docs/*.md", "roles/*/README.md")
+    paths = files("README.md", "docs/**/*.md", "roles/*/README.md")
     assert unknown(paths, rf"(?<![\w./])({NAME})\b", also=OTHER_NAMES) == {}
 
 

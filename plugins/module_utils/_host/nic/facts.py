@@ -1,4 +1,4 @@
-"""What a snapshot holds about a NIC, and what a plan would make of it. docs/nic-settings.md gives the shape."""
+"""What a snapshot holds about a NIC, and what a plan would make of it. docs/reference/nic-settings.md has its keys."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Judging the assumptions that docs/switches.md lists as unverified."""
+"""Judging the assumptions that docs/reference/switches.md lists as unverified."""
 
 from __future__ import annotations
 

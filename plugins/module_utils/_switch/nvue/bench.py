@@ -1,4 +1,4 @@
-"""NVUE for the qualify playbook: a write of each feature, and the assumptions of docs/switches.md."""
+"""NVUE for the qualify playbook: a write of each feature, and the assumptions of docs/reference/switches.md."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Reading a whole switch. docs/switch-snapshot.md gives the format."""
+"""Reading a whole switch. docs/reference/switch-snapshot.md gives the format."""
 
 from __future__ import annotations
 

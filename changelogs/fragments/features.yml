@@ -1,0 +1,40 @@
+---
+minor_changes:
+  - >-
+    The playbook ``discover`` writes the variables that describe a running fabric. An audit that was given no profile
+    judges a fabric by the one that it runs, and fails with ``profile-unstated``.
+  - >-
+    The playbook ``qualify``: each write, timer and rollback tried on a spare pair and its switch, with a bundle of the
+    commands and replies that replays as a test.
+  - >-
+    The playbook ``rehearse`` runs your window on a simulated copy of your own nodes, and ``examples/molecule`` does so
+    in CI. A host's snapshot gains ``files``, and is still format 1.
+  - >-
+    ``roce_proof: counters`` and ``auto``: proof by the per-priority counters of ConnectX and Broadcom NICs, and by the
+    switch's queues for the others. Rows of ``verify.json`` gain ``counted_by``, ``unprovable`` and ``shared_queues``.
+  - >-
+    A change of ToS, or its rollback, lists the live connections that keep the old one, and says how to reconnect them.
+  - >-
+    The audit judges ``NCCL_IB_FIFO_TC``.
+  - >-
+    ``roce_hooks``: your own task files at eight events of a window, with ``roce_hook_timeout`` and
+    ``roce_resume_after``. ``examples/hooks`` has some for Slurm, Kubernetes and a chat webhook.
+  - >-
+    Writers return ``claim``, ``incomplete_change`` and ``recorded_values``. Journals hold the claim, and are still
+    format 1.
+  - >-
+    SONiC switches, with ``roce_switch_os: sonic`` and the ``sonic_*`` modules. A switch's snapshot names its
+    ``system``, and ``switches-disagree`` compares switches of one system.
+  - >-
+    The report and ``junit.xml`` show a gate that could not be judged, and a node without a journal, as ``unknown``.
+    After an incomplete rollback, the page's verdict names the nodes that keep the change.
+  - >-
+    ``ansible-doc -l`` marks internal plugins.
+  - >-
+    ``roce_rollback_scope: unfinished`` undoes only what is open, or what the same AWX workflow job wrote.
+  - >-
+    The AWX example takes any variable at launch, rehearses any job, lets an approval expire, offers none for a run that
+    would be refused, and loads from a subdirectory and beside another organization's namesakes.
+  - >-
+    ``module_defaults`` takes the action groups ``rdmaops.fabric.host``, ``rdmaops.fabric.nvue`` and
+    ``rdmaops.fabric.opensm``.
