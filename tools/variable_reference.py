@@ -1,4 +1,4 @@
-"""Write the roles' specs and defaults, and the tables of docs/reference/variables.md: python -m tools.variable_reference"""
+"""Write the roles' specs and defaults, and the docs' tables of variables: python -m tools.variable_reference"""
 
 from __future__ import annotations
 

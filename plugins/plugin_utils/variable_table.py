@@ -1,4 +1,4 @@
-"""Every variable that the collection reads. Validation, the roles' argument specs and docs/reference/variables.md come from here.
+"""Every variable that the collection reads. Validation, the roles' specs and the docs' tables come from here.
 
 After a change, run `python -m tools.variable_reference`.
 """
@@ -192,7 +192,8 @@ _AUDITING = (
     Variable("roce_audit_dir", LOCAL_PATH, RUN,
              "Where the reports go. Unset, it is `<evidence>/audit`, or `<evidence>/<id>/audit`.", roles=_AUDIT),
     Variable("roce_rehearse_fail", types.steps_by_node(FAILING_STEPS), RUN,
-             "In a [rehearsal](../rehearse.md), nodes that fail once, as `host2:apply` or `{host2: apply}`. The steps are "
+             "In a [rehearsal](../rehearse.md), nodes that fail once, as `host2:apply` or `{host2: apply}`. "
+             "The steps are "
              f"{', '.join(f'`{step}`' for step in FAILING_STEPS)}.", {}),
 )
 
