@@ -1,1 +1,1 @@
-"""A simulated SONiC switch, whose databases are in a real Redis. It shares no code with the driver."""
+"""What the tests add to the simulated SONiC switch: a real Redis, and a stock configuration."""

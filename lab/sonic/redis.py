@@ -12,7 +12,8 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-Rows = dict[str, dict[str, str]]
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.sonic.store import Rows
+
 _DATABASES = 64
 _DUMP = """
 local all = {}
@@ -27,7 +28,7 @@ return cjson.encode(all)
 
 class Redis:
     def __init__(self, path: str) -> None:
-        self.path = path
+        self.path: str | None = path
         self._socket = socket.socket(socket.AF_UNIX)
         self._socket.connect(path)
         self._lines = self._socket.makefile("rb")
@@ -40,8 +41,11 @@ class Redis:
     def empty_database(self) -> int:
         """Numbers come round again, so only the latest switches keep theirs."""
         number = next(self._numbers)
-        self.send(number, [("FLUSHDB",)])
+        self.flush(number)
         return number
+
+    def flush(self, database: int) -> None:
+        self.send(database, [("FLUSHDB",)])
 
     def send(self, database: int, commands: Sequence[Sequence[object]]) -> Any:
         """Gives the last reply."""
@@ -63,7 +67,6 @@ class Redis:
         return dict(json.loads(self.send(database, [("EVAL", _DUMP, 0)])))
 
     def put(self, database: int, rows: Rows) -> None:
-        """Replaces these rows; an empty one is removed."""
         sets = [("HSET", key, *itertools.chain(*row.items())) for key, row in rows.items() if row]
         self.send(database, [*(("DEL", key) for key in rows), *sets])
 

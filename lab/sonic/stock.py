@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .redis import Rows
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.sonic.store import Rows
 
 SECRET = "swordfish-tacacs"
 

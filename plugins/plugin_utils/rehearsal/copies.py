@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +14,21 @@ from ..inventory import HOST
 from ..node_modules import Result
 from ..simulator.copies.host import copy_host
 from ..simulator.copies.node import Copy
+from ..simulator.copies.sonic import SonicCopy
 from ..simulator.copies.switch import copy_switch
 from .comparison import differences
 from .originals import Originals, refusal
 
-# A copy of a switch is reached through its `nv` command alone, and keeps its journal on its own disk.
+# A copy of a switch is never reached over the network, and keeps its journal on its own disk.
 _NETWORK_OPTIONS = (
     *("transport", "host", "port", "username", "password", "token"),
     *("validate_certs", "ca_file", "ca_path", "timeout", "journal_dir"),
 )
 _MOST_DIFFERENCES = 12
+_SWITCH_MODELS: dict[str, Callable[[str, Mapping[str, Any]], Copy | SonicCopy]] = {
+    "nvue": copy_switch,
+    "sonic": SonicCopy,
+}
 
 
 class Copies:
@@ -31,7 +36,7 @@ class Copies:
 
     def __init__(self, originals: Originals, directory: Path) -> None:
         self._originals, self._directory = originals, directory
-        self._copies: dict[str, Copy] = {}
+        self._copies: dict[str, Copy | SonicCopy] = {}
         self.kinds: dict[str, str] = {}
         # Each copy's snapshot as it was built.
         self.start: dict[str, dict[str, Any]] = {}
@@ -51,7 +56,8 @@ class Copies:
         _require_enough(node, kind, original)
         directory = self._directory / str(len(self._copies))
         try:
-            self._copies[node] = (copy_host if kind == HOST else copy_switch)(str(directory), original)
+            make = copy_host if kind == HOST else _SWITCH_MODELS[_system_of(original)]
+            self._copies[node] = make(str(directory), original)
             self.kinds[node] = kind
             self.start[node] = self.snapshot(node)
             _require_readable(original, self.start[node])
@@ -66,7 +72,8 @@ class Copies:
         return self._copies[node].run_module(module, local, check_mode)
 
     def snapshot(self, node: str) -> dict[str, Any]:
-        on_host, system = self.kinds[node] == HOST, SYSTEMS[DEFAULT_SYSTEM]
+        on_host = self.kinds[node] == HOST
+        system = SYSTEMS[DEFAULT_SYSTEM if on_host else _system_of(self._originals.snapshot(node, self.kinds[node]))]
         module, fact = ("roce_facts", "roce_snapshot") if on_host else (system.facts_module, system.fact)
         result = self.run_module(node, module, {} if on_host else {"gather_subset": []})
         if result["failed"]:
@@ -95,9 +102,13 @@ class Copies:
             yield f"{len(found) - _MOST_DIFFERENCES} more values differ between the snapshot and the copy"
 
 
+def _system_of(original: Mapping[str, Any]) -> str:
+    return str(original.get("system") or DEFAULT_SYSTEM)
+
+
 def _require_enough(node: str, kind: str, original: Mapping[str, Any]) -> None:
     if kind != HOST:
-        if (original.get("system") or DEFAULT_SYSTEM) != DEFAULT_SYSTEM:
+        if _system_of(original) not in _SWITCH_MODELS:
             raise InvalidInput(f"{node}: there is no model of the switch system {original['system']!r}")
         return
     for part in ("ports", "netdevs"):

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.sonic.switch import SonicSwitch
 from lab.sonic.redis import serve
 from lab.sonic.stock import stock_config
-from lab.sonic.switch import SonicSwitch
 
 
 @pytest.fixture(scope="session")

@@ -1,11 +1,17 @@
 """Two hosts, each with one NIC on the Cumulus switch leaf1 and one on the SONiC switch leaf2."""
 
+import json
 import re
 import shlex
 
 import pytest
 
 from ansible_collections.rdmaops.fabric.plugins.plugin_utils.audit.run import audit
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.inventory import GROUPS
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.rehearsal.originals import Originals
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.rehearsal.procedure import rehearse
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.rehearsal.site import Inventory
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.variables import Variables
 from lab.sim.fabric import Fabric
 from lab.sonic.stock import stock_config
 from tests.support.discovery import Discovered
@@ -140,6 +146,24 @@ def test_a_fault_on_the_last_switch_restores_all(site, leaf2):
     played = site.play("change_window")
     assert played.outcome == "rolled_back" and ("apply", "leaf1") in played.steps, played.text
     assert (cumulus(site), whole_state(leaf2)) == before
+
+
+def test_a_rehearsal_on_a_copy_plans_what_the_switch_would(nodes, leaf2, tmp_path):
+    saved, profile = nodes(), {"priority": 5, "mtu": 9200}
+    for name, node in saved.items():
+        (tmp_path / f"{name}.json").write_text(json.dumps(node))
+    systems = {name: {"roce_switch_os": "sonic"} if name == "leaf2" else {} for name in saved}
+    given = {"roce_devices": ["all"], "roce_evidence_dir": str(tmp_path / "evidence"), "roce_profile": profile}
+    kinds = {name: node["kinds"][0] for name, node in saved.items()}
+    groups = {"all": list(kinds), **{GROUPS[kind]: [name for name in kinds if kinds[name] == kind] for kind in GROUPS}}
+    inventory = Inventory(
+        kinds, groups, Variables(given.get), lambda name: Variables({**given, **systems[name]}.get), str
+    )
+    summary = rehearse(inventory, Originals([tmp_path], "them"), list)
+    assert [stage["passed"] for stage in summary.stages] == [True] * 5, summary.stages
+    assert [text for text in summary.not_modelled if "leaf2" in text and "in the copy" in text] == []
+    plan = json.loads((summary.directory / "window.json").read_text())["nodes"]["leaf2"]["plan"]
+    assert plan == apply(leaf2, profile=profile, check=True)["plan"] != []
 
 
 def test_qualify_says_that_it_cannot(site, leaf2):

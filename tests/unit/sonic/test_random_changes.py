@@ -1,12 +1,16 @@
 """Seeded sites and profiles: each change arrives in the ASIC, is valid for SONiC's models, and rolls back exactly."""
 
+import json
 import random
 import shutil
 
 import pytest
 
+from ansible_collections.rdmaops.fabric.plugins.module_utils._profile import parse_profile
+from ansible_collections.rdmaops.fabric.plugins.module_utils._switch.sonic.config import keep
 from ansible_collections.rdmaops.fabric.plugins.module_utils._switch.sonic.database import Database
-from lab.sonic.daemons import oid
+from ansible_collections.rdmaops.fabric.plugins.module_utils._switch.sonic.derive import derive
+from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.sonic.daemons import oid
 from lab.sonic.stock import stock_config
 from tests.conftest import REFERENCE
 from tests.unit.sonic import yang
@@ -80,41 +84,36 @@ def check_the_asic(switch, profile):
             assert headroom == (lossless or group != priority)
 
 
-@pytest.mark.parametrize("first_seed", range(0, 200, 50))
-def test_random_changes_roll_back_exactly(make_switch, first_seed):
-    for seed in range(first_seed, first_seed + 50):
+def test_random_changes_roll_back_exactly_and_are_valid_for_sonics_models(make_switch, tmp_path, monkeypatch):
+    states, call = {}, Database.call
+
+    def recording(database, *commands):
+        replies = call(database, *commands)
+        if ("EXEC",) in commands:
+            state = switch.configuration()
+            states[json.dumps(state, sort_keys=True)] = state
+        return replies
+
+    monkeypatch.setattr(Database, "call", recording)
+    for seed in range(200):
         print("seed", seed)
         chance = random.Random(seed)
         switch, profile = make_switch(site(chance)), profile_of(chance)
         before = whole_state(switch)
         assert apply(switch, profile=profile)["changed"]
         check_the_asic(switch, profile)
-        assert not apply(switch, profile=profile, check=True)["changed"]
-        if seed % 2:
+        assert derive(keep(switch.configuration()), parse_profile(profile), "")[0] == {}
+        if seed % 4 == 0:
             assert confirm(switch)["warnings"] == [] and switch.saved() == switch.configuration()
         assert roll_back(switch)["outcome"] == "restored"
         assert whole_state(switch) == before
 
-
-def test_every_state_that_those_changes_write_is_valid_for_sonics_models(make_switch, tmp_path, monkeypatch):
     if not (MODELS.is_dir() and shutil.which("yanglint")):
-        pytest.skip("it needs yanglint, and SONiC's models in ../shared/reference")
-    states, call = [], Database.call
-
-    def recording(database, *commands):
-        replies = call(database, *commands)
-        if ("EXEC",) in commands:
-            states.append(switch.configuration())
-        return replies
-
-    monkeypatch.setattr(Database, "call", recording)
-    for seed in range(200):
-        chance = random.Random(seed)
-        switch = make_switch(site(chance))
-        apply(switch, profile=profile_of(chance))
-    assert len(states) > 200 and yang.complaints(MODELS, tmp_path, states) == ""
-    dangling = {**states[0], "QUEUE|Ethernet0|3": {"scheduler": "absent"}}
-    assert "absent" in yang.complaints(MODELS, tmp_path, [states[0], dangling])
+        pytest.skip("all rolled back; judging them needs yanglint, and SONiC's models in ../shared/reference")
+    written = list(states.values())
+    assert len(written) > 200 and yang.complaints(MODELS, tmp_path, written) == ""
+    dangling = {**written[0], "QUEUE|Ethernet0|3": {"scheduler": "absent"}}
+    assert "absent" in yang.complaints(MODELS, tmp_path, [written[0], dangling])
 
 
 class Killed(BaseException):

@@ -49,6 +49,7 @@ def edited(key, **fields):
         (edited("QUEUE|Ethernet0|0", scheduler="[SCHEDULER|scheduler.0]"), {}, "before 202111"),
         (edited("CABLE_LENGTH|AZURE", Ethernet4="7m"), {}, "Ethernet4: the switch has no headroom"),
         (stock_config(), {"profile": {"priority": 0}}, "also holds class 1"),
+        (stock_config(), {"profile": {"priority": 1}}, "that of unmarked traffic"),
         (stock_config(), {"settings": {"pfc": []}}, "takes none, and got pfc"),
     ],
 )

@@ -114,6 +114,9 @@ def _carry(draft: Draft, port: str, profile: Profile) -> str | None:
         # Not every ASIC takes a global map.
         draft.qos(port)["dscp_to_tc_map"] = chain.map_name("global", "dscp_to_tc_map")
     draft.set_entries(port, "dscp_to_tc_map", _classes(profile), dict.fromkeys(range(64), 0))
+    unmarked = number(draft.config[f"DSCP_TO_TC_MAP|{draft.qos(port)['dscp_to_tc_map']}"].get("0"))
+    if 0 not in _classes(profile) and unmarked in _classes(profile).values():
+        raise _Obstacle(f"class {unmarked} is that of unmarked traffic; choose another priority")
     queue = _own_queue(draft, port, profile.priority)
     _mark(draft, port, queue)
     if not chain.scheduler(port, queue):

@@ -6,10 +6,10 @@ import itertools
 import json
 import zlib
 
-from .redis import Rows
+from .store import Rows
 
 # The speeds and cables of pg_profile_lookup.ini.
-LOOKUP = {(speed, cable) for speed in ("40000", "100000") for cable in ("5m", "40m", "300m")}
+_LOOKUP: set[tuple[str, ...]] = {(speed, cable) for speed in ("40000", "100000") for cable in ("5m", "40m", "300m")}
 _MAPS = {
     "dscp_to_tc_map": ("DSCP_TO_TC_MAP", "DSCP_TO_TC", "dscp", "tc"),
     "tc_to_queue_map": ("TC_TO_QUEUE_MAP", "TC_TO_QUEUE", "tc", "qidx"),
@@ -27,7 +27,15 @@ _WRED = {
         for name in ("min_threshold", "max_threshold", "drop_probability")
     },
 }
-_SCHEDULER = {"type": "SCHEDULING_TYPE", "weight": "SCHEDULING_WEIGHT", "pir": "MAX_BANDWIDTH_RATE"}
+_SCHEDULER = {
+    "type": "SCHEDULING_TYPE",
+    "weight": "SCHEDULING_WEIGHT",
+    "meter_type": "METER_TYPE",
+    "cir": "MIN_BANDWIDTH_RATE",
+    "cbs": "MIN_BANDWIDTH_BURST_RATE",
+    "pir": "MAX_BANDWIDTH_RATE",
+    "pbs": "MAX_BANDWIDTH_BURST_RATE",
+}
 _BUFFER = {"xoff": "XOFF_TH", "dynamic_th": "SHARED_DYNAMIC_TH", "static_th": "SHARED_STATIC_TH", "size": "BUFFER_SIZE"}
 # By table and field: the table that it names, and the object and attribute that it sets for each index.
 _BINDINGS = {
@@ -38,6 +46,7 @@ _BINDINGS = {
     "BUFFER_PG": {"profile": ("BUFFER_PROFILE", "INGRESS_PRIORITY_GROUP", "BUFFER_PROFILE")},
     "BUFFER_QUEUE": {"profile": ("BUFFER_PROFILE", "QUEUE", "BUFFER_PROFILE_ID")},
 }
+_COMPUTED_HEADROOM = "38912"
 _NONE = "oid:0x0"
 
 
@@ -46,18 +55,22 @@ def oid(name: str) -> str:
 
 
 def _cable(config: Rows, port: str) -> str | None:
-    return config.get("CABLE_LENGTH|AZURE", {}).get(port)
+    return next((row[port] for key, row in config.items() if key.startswith("CABLE_LENGTH|") and port in row), None)
 
 
 def _is_dynamic(config: Rows) -> bool:
-    return config["DEVICE_METADATA|localhost"].get("buffer_model") == "dynamic"
+    return config.get("DEVICE_METADATA|localhost", {}).get("buffer_model") == "dynamic"
 
 
 class BufferManager:
     """The traditional one. It writes into CONFIG_DB itself, and never removes a row."""
 
-    def __init__(self) -> None:
+    def __init__(self, running: Rows | None) -> None:
+        """A running switch has made a profile for each speed and cable that it can look up."""
         self._inputs: dict[str, object] = {}
+        made = (key.split("_") for key in running or () if key.startswith("BUFFER_PROFILE|pg_lossless_"))
+        self._lookup = _LOOKUP if running is None else {tuple(words[3:5]) for words in made}
+        self.react(running or {})
 
     def react(self, config: Rows) -> Rows:
         written: Rows = {}
@@ -69,7 +82,7 @@ class BufferManager:
             if self._inputs.get(port) == inputs:
                 continue
             self._inputs[port] = inputs
-            if inputs[:2] not in LOOKUP:
+            if inputs[:2] not in self._lookup:
                 continue
             name = f"pg_lossless_{inputs[0]}_{inputs[1]}_profile"
             headroom = {"pool": "ingress_lossless_pool", "xon": "18432", "xoff": "55120", "size": "56368"}
@@ -115,10 +128,11 @@ class Orchestrator:
 
     def _apply(self, key: str, row: dict[str, str], config: Rows) -> bool:
         table, _, name = key.partition("|")
+        row = {field: value for field, value in row.items() if field != "NULL"}
         if table in ("PORT", "PORTCHANNEL"):
             self._link(table, name, row, config)
         elif table == "PORT_QOS_MAP":
-            return self._port_qos(name, row)
+            return self._port_qos(name, row, config)
         elif table in _BINDINGS:
             return self._bind(key, row, config)
         elif table in ("WRED_PROFILE", "SCHEDULER"):
@@ -132,6 +146,8 @@ class Orchestrator:
         elif table == "BUFFER_PROFILE":
             for field in row.keys() & _BUFFER.keys():
                 self._set(table, key, _BUFFER[field], row[field])
+            if row.get("headroom_type") == "dynamic":
+                self._set(table, key, "XOFF_TH", _COMPUTED_HEADROOM)
         for its_table, _attribute, left, right in _MAPS.values():
             if table == its_table:
                 entries = [
@@ -151,7 +167,7 @@ class Orchestrator:
             if mtu and (table == "PORTCHANNEL" or port not in members):
                 self._set("PORT", port, "MTU", str(int(mtu) + 22))
 
-    def _port_qos(self, ports: str, row: dict[str, str]) -> bool:
+    def _port_qos(self, ports: str, row: dict[str, str], config: Rows) -> bool:
         named = {field: f"{_MAPS[field][0]}|{row[field]}" for field in row.keys() & _MAPS.keys()}
         if not all(key in self._done for key in named.values()):
             return False
@@ -159,17 +175,21 @@ class Orchestrator:
             for field, (_table, attribute, _left, _right) in _MAPS.items():
                 self._set("PORT", port, f"QOS_{attribute}_MAP", oid(named[field]) if field in named else _NONE)
             mask = sum(1 << int(digit) for digit in row.get("pfc_enable", "").split(",") if digit)
-            self._set("PORT", port, "PRIORITY_FLOW_CONTROL", str(mask))
+            one_way = config.get(f"PORT|{port}", {}).get("pfc_asym") == "on"
+            self._set("PORT", port, "PRIORITY_FLOW_CONTROL" + "_TX" * one_way, str(mask))
         return True
 
     def _bind(self, key: str, row: dict[str, str], config: Rows) -> bool:
         table, ports, span = key.split("|")
-        named = {field: f"{_BINDINGS[table][field][0]}|{name}" for field, name in row.items()}
+        ends = [min(int(end), 63) for end in span.split("-")]
+        named = {
+            field: f"{_BINDINGS[table][field][0]}|{name}" for field, name in row.items() if field in _BINDINGS[table]
+        }
         if row.get("profile") == "NULL" and _is_dynamic(config):
-            self._set("BUFFER_PROFILE", named["profile"], "XOFF_TH", "38912")
+            self._set("BUFFER_PROFILE", named["profile"], "XOFF_TH", _COMPUTED_HEADROOM)
         elif not all(name in self._done for name in named.values()):
             return False
-        for port, index in itertools.product(ports.split(","), range(int(span[0]), int(span[-1]) + 1)):
+        for port, index in itertools.product(ports.split(","), range(ends[0], ends[-1] + 1)):
             for field, (_table, kind, attribute) in _BINDINGS[table].items():
                 if field in row or field in self._done.get(key, {}):
                     self._set(kind, f"{kind} {port}:{index}", attribute, oid(named[field]) if field in row else _NONE)

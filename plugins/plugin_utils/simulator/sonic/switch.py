@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import copy
 import io
 import json
 from collections.abc import Mapping, Sequence
@@ -11,21 +10,29 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from ansible_collections.rdmaops.fabric.plugins.module_utils._console import main as console
-from ansible_collections.rdmaops.fabric.plugins.module_utils._console import sonic
-from ansible_collections.rdmaops.fabric.plugins.module_utils._io import Completed, System
-from ansible_collections.rdmaops.fabric.plugins.plugin_utils.simulator.modules import run_module
-
+from ....module_utils._console import main as console
+from ....module_utils._console import sonic
+from ....module_utils._io import Completed, System
+from ..modules import run_module
 from .daemons import BufferManager, Orchestrator, oid
-from .redis import Redis, Rows
+from .store import Connection, Memory, Rows, Store
 
 _BOOT_UNIT = "/etc/systemd/system/multi-user.target.wants/rdmaops-recover.service"
 
 
 class SonicSwitch(System):
-    def __init__(self, directory: Path, redis: Redis, config: Rows, release: str = "SONiC.202505.1") -> None:
+    def __init__(
+        self,
+        directory: Path,
+        redis: Store,
+        config: Rows,
+        release: str = "SONiC.202505.1",
+        asic: str | None = "broadcom",
+        booting: bool = True,
+    ) -> None:
+        """Unless it is `booting`, the configuration is that of a running switch, whose daemons have had their say."""
         super().__init__(lambda argv, stdin: (127, "", ""), str(directory))
-        self.redis, self.name = redis, config["DEVICE_METADATA|localhost"]["hostname"]
+        self.redis, self.name = redis, config.get("DEVICE_METADATA|localhost", {}).get("hostname", "sonic")
         self.databases = {name: redis.empty_database() for name in ("APPL_DB", "ASIC_DB", "COUNTERS_DB", "CONFIG_DB")}
         self.clock, self.boots = 0.0, 0
         # While it is set, orchagent does nothing.
@@ -36,21 +43,23 @@ class SonicSwitch(System):
             "DATABASES": {name: {"id": number, "instance": "redis"} for name, number in self.databases.items()},
         }
         for path, text in {
-            "etc/sonic/sonic_version.yml": f"---\nbuild_version: '{release}'\nasic_type: broadcom\n",
+            "etc/sonic/sonic_version.yml": f"---\nbuild_version: '{release}'\n"
+            + (f"asic_type: {asic}\n" if asic else ""),
             "var/run/redis/sonic-db/database_config.json": json.dumps(layout),
         }.items():
             (directory / path).parent.mkdir(parents=True, exist_ok=True)
             (directory / path).write_text(text)
-        (directory / "var/run/redis/redis.sock").symlink_to(redis.path)
-        self._start(config)
+        if redis.path:
+            (directory / "var/run/redis/redis.sock").symlink_to(redis.path)
+        self._start(config, booting)
         self.save()
 
-    def _start(self, config: Rows) -> None:
+    def _start(self, config: Rows, booting: bool = True) -> None:
         self.timers: dict[str, tuple[float, list[str]]] = {}
-        self._buffers, self.orchestrator = BufferManager(), Orchestrator()
+        self._buffers, self.orchestrator = BufferManager(None if booting else config), Orchestrator()
         self._published: Rows = {}
         for number in self.databases.values():
-            self.redis.send(number, [("FLUSHDB",)])
+            self.redis.flush(number)
         ports = {key[5:]: row for key, row in config.items() if key.startswith("PORT|")}
         places = [f"{port}:{index}" for port in ports for index in range(8)]
         counters = {
@@ -87,14 +96,14 @@ class SonicSwitch(System):
         asic = self.orchestrator.asic
         changed = (key for key in {*asic, *self._published} if asic.get(key) != self._published.get(key))
         self.put("ASIC_DB", {key: asic.get(key, {}) for key in changed})
-        self._published = {key: copy.copy(row) for key, row in asic.items()}
+        self._published = {key: dict(row) for key, row in asic.items()}
 
-    def save(self) -> None:
+    def save(self, config: Rows | None = None) -> None:
         """As `config save -y`."""
         tables: dict[str, Rows] = {}
-        for key, row in self.configuration().items():
+        for key, row in (config or self.configuration()).items():
             table, _, name = key.partition("|")
-            tables.setdefault(table, {})[name] = {} if "NULL" in row else row
+            tables.setdefault(table, {})[name] = {field: row[field] for field in row if field != "NULL"}
         self.saved_file.write_text(json.dumps(tables))
 
     def saved(self) -> Rows:
@@ -126,6 +135,13 @@ class SonicSwitch(System):
 
     def run_module(self, name: str, options: Mapping[str, Any] | None = None, check: bool = False) -> dict[str, Any]:
         return run_module(self, name, options, check)
+
+    def connect(self, path: str, timeout: float) -> Any:
+        return Connection(self.redis) if isinstance(self.redis, Memory) else super().connect(path, timeout)
+
+    def path(self, path: str) -> str:
+        """A relative path would lead to the controller's own files."""
+        return super().path(f"/{path.lstrip('/')}")
 
     def which(self, tool: str) -> str | None:
         return tool if tool in ("systemd-run", "systemctl") else None
