@@ -75,7 +75,7 @@ class Switch:
         return {
             "hostname": snapshot["hostname"],
             "hardware": [f"{snapshot['system']} release {snapshot['release']}, model {snapshot.get('model')}"],
-            "neighbours": sorted({its["system"] for port in ports for its in port["neighbors"]}),
+            "neighbours": sorted({its["system"] for port in ports for its in port["neighbors"] if its["system"]}),
             "start": _state(snapshot),
             "plan": plan,
             "checks": self._bench.untried(),

@@ -21,8 +21,7 @@ class SwitchSystem:
     change_info_module: str
     rollback_module: str
     facts_module: str
-    # None where the qualify playbook cannot try the system.
-    qualify_module: str | None
+    qualify_module: str
     # The snapshot's name under ansible_facts.
     fact: str
     # What the facts module needs to read all that the audit and the proof use, and no more.
@@ -66,7 +65,7 @@ SYSTEMS: dict[str, SwitchSystem] = {
         change_module="sonic_change",
         change_info_module="sonic_change_info",
         rollback_module="sonic_rollback",
-        qualify_module=None,
+        qualify_module="sonic_qualify",
         facts_module="sonic_qos_facts",
         fact="sonic_qos_snapshot",
         facts_options={},

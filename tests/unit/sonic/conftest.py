@@ -67,7 +67,7 @@ class SonicBench:
         config = stock_config()
         config["PORT|Ethernet0"]["mtu"] = "1500"
         self._switch = request.getfixturevalue("make_switch")(config)
-        self.wait = self._switch.wait
+        self.wait = self._switch.sleep
 
     def configuration(self):
         return whole_state(self._switch)

@@ -13,8 +13,10 @@ from ansible_collections.rdmaops.fabric.plugins.plugin_utils.rehearsal.procedure
 from ansible_collections.rdmaops.fabric.plugins.plugin_utils.rehearsal.site import Inventory
 from ansible_collections.rdmaops.fabric.plugins.plugin_utils.variables import Variables
 from lab.sim.fabric import Fabric
-from lab.sonic.stock import stock_config
+from lab.sonic.stock import SECRET, stock_config
+from tests.support.bundles import replay
 from tests.support.discovery import Discovered
+from tests.support.qualify import Qualifier
 from tests.support.snapshots import healthy_fabric, node_file, node_files
 from tests.support.window import controller_of
 from tests.unit.sonic.conftest import apply, confirm, read, whole_state
@@ -166,7 +168,15 @@ def test_a_rehearsal_on_a_copy_plans_what_the_switch_would(nodes, leaf2, tmp_pat
     assert plan == apply(leaf2, profile=profile, check=True)["plan"] != []
 
 
-def test_qualify_says_that_it_cannot(site, leaf2):
+@pytest.mark.parametrize("rejected", [None, "PRIORITY_FLOW_CONTROL"])
+def test_qualify_tries_the_switch_and_puts_it_back(tmp_path, leaf2, rejected):
+    site = Qualifier(Fabric.create(tmp_path, hosts=1, driver="unknown"))
+    site.nodes["leaf1"], site.own["leaf1"] = leaf2, {"roce_switch_os": "sonic"}
+    leaf2.put("APPL_DB", {"LLDP_ENTRY_TABLE:Ethernet0": {"lldp_rem_sys_name": "host1", "lldp_rem_port_id": "eth1"}})
+    leaf2.orchestrator.rejects.add(rejected)
     before = whole_state(leaf2)
-    played = site.play("qualify")
-    assert "leaf2: qualify cannot try a SONiC switch" in played.text and whole_state(leaf2) == before
+    played = site.qualify()
+    assert played.ok == (not rejected) and whole_state(leaf2) == before, played.text
+    held = {name for (node, name), verdict in site.verdicts.items() if (node, verdict) == ("leaf1", "held")}
+    assert ({"dead-man timer", "PFC off", "MTU", "rollback", "the profile"} <= held) == (not rejected)
+    assert not re.search(f"{SECRET}|leaf2|host1", site.bundle.read_text()) and replay(site.bundle)

@@ -158,7 +158,7 @@ def test_a_kill_at_every_step(make_switch, monkeypatch, recovery):
         if recovery == "resume" or (change and change["state"] == "confirmed"):
             apply(switch, **options)
             confirm(switch)
-            switch.wait(601)
+            switch.sleep(601)
             check_the_asic(switch, {"mode": "lossless", "dscp": 26, "cnp_priority": 6, **options["profile"]})
             assert switch.saved() == switch.configuration()
             roll_back(switch)
@@ -167,6 +167,6 @@ def test_a_kill_at_every_step(make_switch, monkeypatch, recovery):
         elif recovery == "reboot":
             switch.reboot()
         else:
-            switch.wait(601)
+            switch.sleep(601)
         assert whole_state(switch) == before
     assert 12 < step < 99

@@ -69,6 +69,11 @@ def is_kept(key: str) -> bool:
     return "|" in key and (table_of(key) in _WHOLE or table_of(key) in _SOME_FIELDS)
 
 
+def is_managed(target: str) -> bool:
+    """Whether a write may touch it."""
+    return table_of(target) in QOS_TABLES or (table_of(target) in MTU_TABLES and target.endswith("|mtu"))
+
+
 def keep(rows: Mapping[str, Mapping[str, Any]]) -> Config:
     config = {}
     for key in sorted(filter(is_kept, rows)):

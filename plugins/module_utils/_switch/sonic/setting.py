@@ -12,9 +12,9 @@ from .config import (
     DEFAULT_MTU,
     INDEXED,
     MTU_TABLES,
-    QOS_TABLES,
     SETTING,
     Config,
+    is_managed,
     references,
     split_target,
     table_of,
@@ -57,7 +57,7 @@ class ConfigField(Setting):
 
     def read(self, target: str) -> str | None:
         key, field = split_target(target)
-        if not (table_of(key) in QOS_TABLES or (table_of(key) in MTU_TABLES and field == "mtu")):
+        if not is_managed(target):
             raise InvalidInput(f"{target!r} is no QoS or MTU field of CONFIG_DB; pass a writer's records unchanged")
         if target in self._forestalled:
             return self._forestalled[target]

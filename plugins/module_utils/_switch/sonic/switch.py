@@ -11,7 +11,16 @@ from ..._errors import FabricError, Unsupported, describe
 from ..._io import System
 from .asic import Asic, Difference
 from .chain import Chain
-from .config import MTU_TABLES, QOS_TABLES, Config, differences, is_kept, keep, number, parse_config_db, table_of
+from .config import (
+    Config,
+    differences,
+    is_kept,
+    is_managed,
+    keep,
+    number,
+    parse_config_db,
+    table_of,
+)
 from .database import Databases
 from .describe import describe_config
 from .views import COUNTER_MAPS, counters_of, neighbors_of
@@ -83,8 +92,7 @@ def _startup(running: Config, saved: Config) -> dict[str, Any]:
     found = [
         {"target": target, "running": now, "startup": then}
         for target, (now, then) in differences(running, saved).items()
-        if table_of(target) in (*QOS_TABLES, "CABLE_LENGTH")
-        or (table_of(target) in MTU_TABLES and target.endswith("|mtu"))
+        if is_managed(target) or table_of(target) == "CABLE_LENGTH"
         # The switch makes these again as it starts.
         if then is not None or "pg_lossless_" not in f"{target}{now}"
     ]

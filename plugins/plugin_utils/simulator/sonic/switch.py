@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import io
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -17,6 +17,7 @@ from ..modules import run_module
 from .daemons import BufferManager, Orchestrator, oid
 from .store import Connection, Memory, Rows, Store
 
+_JOURNALS_LOCK = "/var/lib/rdmaops/lock"
 _BOOT_UNIT = "/etc/systemd/system/multi-user.target.wants/rdmaops-recover.service"
 
 
@@ -37,6 +38,7 @@ class SonicSwitch(System):
         self.clock, self.boots = 0.0, 0
         # While it is set, orchagent does nothing.
         self.stalled = False
+        self._held: set[str] = set()
         self.saved_file = directory / "etc/sonic/config_db.json"
         layout = {
             "INSTANCES": {"redis": {"unix_socket_path": "/var/run/redis/redis.sock"}},
@@ -116,13 +118,14 @@ class SonicSwitch(System):
         if self.exists(_BOOT_UNIT):
             self.console("recover", "--by", "boot")
 
-    def wait(self, seconds: float) -> None:
-        """Time in which no module runs, so that timers get the lock."""
-        self.sleep(seconds)
-        for unit, (due, arguments) in list(self.timers.items()):
-            if due <= self.clock and unit in self.timers:
-                del self.timers[unit]
-                self.console(*arguments)
+    @contextlib.contextmanager
+    def lock(self, path: str, wait: float) -> Iterator[None]:
+        self._held.add(path)
+        try:
+            with super().lock(path, wait):
+                yield
+        finally:
+            self._held.remove(path)
 
     def console(self, *arguments: str) -> tuple[int, str]:
         output = io.StringIO()
@@ -163,6 +166,11 @@ class SonicSwitch(System):
     def sleep(self, seconds: float) -> None:
         self.clock += seconds
         self.settle()
+        for unit, (due, arguments) in list(self.timers.items()):
+            # A real timer would wait for the lock.
+            if due <= self.clock and unit in self.timers and _JOURNALS_LOCK not in self._held:
+                del self.timers[unit]
+                self.console(*arguments)
 
     def now(self) -> float:
         return 1_800_000_000 + self.clock
