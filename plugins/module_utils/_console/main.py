@@ -132,7 +132,7 @@ def _apply(node: Node, args: argparse.Namespace) -> None:
             print(line)
 
 
-def _host(system: System, journal_dir: str | None, unattended: bool) -> Node:
+def _host(system: System, journal_dir: str | None, booting: bool) -> Node:
     return local_node(system, journal_dir)
 
 
@@ -140,7 +140,7 @@ def main(argv: Sequence[str] | None = None, node_for: Callable[[System, str | No
     args = _parser().parse_args(argv)
     system = System(_run)
     try:
-        args.action(node_for(system, args.journal_dir, args.action is _recover), args)
+        args.action(node_for(system, args.journal_dir, getattr(args, "by", None) == "boot"), args)
     except (FabricError, OSError) as error:
         hint = "; run it as root" if isinstance(error, PermissionError) else ""
         message = describe(error).replace("set allow_disruption", "add --allow-disruption")

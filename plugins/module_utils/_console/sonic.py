@@ -47,9 +47,9 @@ def _has_started(system: System) -> bool:
 def main(argv: Sequence[str] | None = None) -> int:
     with contextlib.ExitStack() as stack:
 
-        def node_for(system: System, journal_dir: str | None, unattended: bool) -> Node:
-            if unattended:
-                # At boot the databases and the ports come up after this unit.
+        def node_for(system: System, journal_dir: str | None, booting: bool) -> Node:
+            if booting:
+                # The databases and the ports come up after this unit.
                 system.wait_until(lambda: _has_started(system), _START_SECONDS, 5)
             driver = _driver(stack.enter_context(Switch(system)), journal_dir)
             stack.callback(console.print_warnings, driver.warnings)

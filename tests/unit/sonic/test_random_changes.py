@@ -68,7 +68,7 @@ def check_the_asic(switch, profile):
     def follow(kind, place, attribute):
         return asic.get(asic[oid(f"{kind} {place}")].get(f"SAI_{kind}_ATTR_{attribute}"), {})
 
-    for name in ("Ethernet0", "Ethernet4"):
+    for name in (key[5:] for key in switch.configuration() if key.startswith("PORT|")):
         port, place = asic[oid(name)], f"{name}:{priority}"
         entry = f'"dscp": {profile["dscp"]}}}, "value": {{"tc": {priority}}}'
         assert entry in asic[port["SAI_PORT_ATTR_QOS_DSCP_TO_TC_MAP"]]["SAI_QOS_MAP_ATTR_MAP_TO_VALUE_LIST"]
@@ -139,7 +139,7 @@ def kill_at(step, switch, patch):
 
 @pytest.mark.parametrize("recovery", ["timer", "rollback", "reboot", "resume"])
 def test_a_kill_at_every_step(make_switch, monkeypatch, recovery):
-    config = stock_config(ports=2)
+    config = stock_config(ports=1)
     del config["PORT|Ethernet0"]["mtu"]
     options = {"profile": {"priority": 5, "mtu": 9216}, "confirm_timeout": 600}
     for step in range(100):

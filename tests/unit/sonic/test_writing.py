@@ -95,6 +95,16 @@ def test_a_rollback_is_not_done_until_the_asic_shows_it(switch):
     assert roll_back(switch)["state"] == "rolled_back" and whole_state(switch) == before
 
 
+def test_the_timer_restores_at_once_and_in_full_while_forwarding_is_down(switch):
+    before = switch.configuration()
+    apply(switch, profile={"priority": 5}, confirm_timeout=600)
+    for name in ("APPL_DB", "COUNTERS_DB"):
+        switch.redis.flush(switch.databases[name])
+    switch.sleep(600)
+    assert switch.configuration() == before and switch.clock < 900
+    assert "rollback_incomplete by timer" in switch.console("status")[1]
+
+
 def test_other_peoples_work_is_neither_saved_nor_rolled_back(switch):
     apply(switch)
     theirs = {"SCHEDULER|scheduler.1": {"type": "DWRR", "weight": "50"}, "NTP_SERVER|192.0.2.1": {"NULL": "NULL"}}

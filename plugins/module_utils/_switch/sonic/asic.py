@@ -98,10 +98,8 @@ class Asic:
             wanted, found = chain.map(port, field) or {}, self._entries[oid]
             odd = min((index for index in {*wanted, *found} if wanted.get(index) != found.get(index)), default=None)
             if odd is not None:
-                shown = (f"{odd} to {entries.get(odd, 'nothing')}" for entries in (wanted, found))
-                yield Difference(
-                    f"PORT_QOS_MAP|{port}|{field}", next(shown), next(shown), ("PORT_QOS_MAP", MAPS[field])
-                )
+                configured, running = (f"{odd} to {entries.get(odd, 'nothing')}" for entries in (wanted, found))
+                yield Difference(f"PORT_QOS_MAP|{port}|{field}", configured, running, ("PORT_QOS_MAP", MAPS[field]))
 
     def _of_queue(self, chain: Chain, port: str, index: int) -> Iterator[Difference]:
         wanted, queue = chain.bound("QUEUE", port, index, "wred_profile"), self._queue(port, index)

@@ -94,7 +94,11 @@ class ConfigField(Setting):
 
     def _lag(self, tables: Collection[str]) -> str | None:
         """How the ASIC differs from these tables, if it does."""
-        found = [str(item) for item in self._switch.unapplied() if set(item.tables) & set(tables)]
+        try:
+            found = [str(item) for item in self._switch.unapplied() if set(item.tables) & set(tables)]
+        except FabricError as error:
+            # As while forwarding restarts, which must not stop an undo.
+            return str(error)
         return f"the switch does not run its configuration: {some(found, 3)}" if found else None
 
     def note_lag(self, tables: Collection[str]) -> bool:
@@ -104,6 +108,8 @@ class ConfigField(Setting):
         return not problem
 
     def _wait_for_asic(self, tables: Collection[str]) -> str | None:
+        # The daemons have seen nothing yet, and a reading costs the switch thousands of rows.
+        self._switch.system.sleep(_POLL_SECONDS)
         self._switch.system.wait_until(lambda: self.note_lag(tables), _APPLY_SECONDS, _POLL_SECONDS)
         return next(iter(self._lagging.values()), None)
 

@@ -75,7 +75,7 @@ class BufferManager:
     def react(self, config: Rows) -> Rows:
         written: Rows = {}
         for key, row in config.items():
-            table, _, port = key.partition("|")
+            table, _bar, port = key.partition("|")
             if table != "PORT_QOS_MAP" or "pfc_enable" not in row or _is_dynamic(config):
                 continue
             inputs = (config.get(f"PORT|{port}", {}).get("speed"), _cable(config, port), row["pfc_enable"])
@@ -117,7 +117,7 @@ class Orchestrator:
                 if self._done.get(key) != row and self._apply(key, row, config):
                     self._done[key] = row
         for key in self._done.keys() - config.keys():
-            table, _, name = key.partition("|")
+            table, _bar, name = key.partition("|")
             if table in (*_BINDINGS, "PORT_QOS_MAP"):
                 self._apply(key, {}, config)
             elif any(name in row.values() for other, row in config.items() if other.split("|")[0] in _BINDINGS):
@@ -127,7 +127,7 @@ class Orchestrator:
             del self._done[key]
 
     def _apply(self, key: str, row: dict[str, str], config: Rows) -> bool:
-        table, _, name = key.partition("|")
+        table, _bar, name = key.partition("|")
         row = {field: value for field, value in row.items() if field != "NULL"}
         if table in ("PORT", "PORTCHANNEL"):
             self._link(table, name, row, config)

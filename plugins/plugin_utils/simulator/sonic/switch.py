@@ -104,7 +104,7 @@ class SonicSwitch(System):
         """As `config save -y`."""
         tables: dict[str, Rows] = {}
         for key, row in (config or self.configuration()).items():
-            table, _, name = key.partition("|")
+            table, _bar, name = key.partition("|")
             tables.setdefault(table, {})[name] = {field: row[field] for field in row if field != "NULL"}
         self.saved_file.write_text(json.dumps(tables))
 
