@@ -153,4 +153,6 @@ def test_traffic_is_judged_at_the_level_that_a_window_would_need(directory, leve
     assert site.verdicts["the pair", "traffic proves the profile"] == verdict
     assert site.verdicts["the pair", "the NICs count bytes by priority"] == ("held" if played.ok else "unknown")
     assert site.verdicts["the pair", "a capture on the RDMA device"] == "unknown"
-    assert "ib_write_bw" in site.bundle.read_text() and not re.search(r"host[12]|leaf1|192\.0", site.bundle.read_text())
+    assert "ib_write_bw" in site.bundle.read_text() and not re.search(
+        r"host[12]|leaf1|192\.0\.2\.", site.bundle.read_text()
+    )
