@@ -42,6 +42,15 @@ def test_in_each_sample_dscp_26_is_lossy_and_unmarked(sample, name, lossless):
     assert ports and snapshot["disagreements"] == []
 
 
+def test_the_running_configuration_of_enterprise_sonic(sample):
+    snapshot = snapshot_of_file(sample("enterprise/z9664f-roce.cfg").replace("\n", "\r\n"))
+    its = tables_of(snapshot, "Eth1/2")
+    assert (its.classify(Packet(26))[0], its.traffic_class[3], its.pfc) == (3, 3, (3, 4)) and its.marks(3)
+    assert its.classify(Packet(48))[0] == its.traffic_class[6] == 6 and its.service(6)[0] == "strict"
+    assert snapshot["config"]["TC_TO_PRIORITY_GROUP_MAP|ROCE|3"] == "3" and snapshot["ports"]["Eth1/1"]["mtu"] == 9216
+    assert "defaults" in snapshot["not_verifiable"] and "pools/3" in snapshot["tables"]["default-global"]["doubts"]
+
+
 def test_ports_of_one_switch_may_differ(sample):
     dual = snapshot_of_file(sample("configs/template-7260-dualtor.json"))
     assert (tables_of(dual, "Ethernet0").pfc, tables_of(dual, "Ethernet48").pfc) == ((3, 4), (2, 3, 4, 6))

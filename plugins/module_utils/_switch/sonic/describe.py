@@ -23,6 +23,7 @@ from .config import (
     refuse_chassis,
     with_values,
 )
+from .enterprise import is_running_configuration, parse_running_configuration
 from .tables import port_tables
 
 # What a port has from the running switch.
@@ -30,9 +31,13 @@ _OPERATIONAL = ("up", "speed_mbps", "neighbors", "counters")
 
 
 def snapshot_of_file(text: str) -> dict[str, Any]:
-    """From the text of a config_db.json. What only a running switch can tell is null, or listed under `errors`."""
+    """From a config_db.json, or Enterprise SONiC's running configuration.
+
+    What only a running switch can tell is null, or listed under `errors`.
+    """
+    config = parse_running_configuration(text) if is_running_configuration(text) else parse_config_db(text)
     unread = dict.fromkeys(("neighbors", "operational", "startup"), "a saved configuration does not show it")
-    return {**describe_config(parse_config_db(text), "unknown", None, running=False), "errors": unread}
+    return {**describe_config(config, "unknown", None, running=False), "errors": unread}
 
 
 def describe_config(config: Config, release: str, asic: str | None, running: bool) -> dict[str, Any]:

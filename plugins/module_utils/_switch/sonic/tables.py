@@ -44,6 +44,8 @@ def port_tables(chain: Chain, port: str, running: bool) -> dict[str, Any]:
     for priority in pfc:
         if not (running or chain.dynamic or chain.cable(port) in (None, "0m") or chain.has_headroom(port, priority)):
             doubts[f"pools/{priority}"] = "the switch looks headroom up as it starts, in a file that was not read"
+        if not running and "SWITCH|switch" in chain.config and not chain.has_headroom(port, priority):
+            doubts[f"pools/{priority}"] = "Enterprise SONiC's saved configuration does not show its buffers"
     lossless = [priority for priority in pfc if str(priority) not in mends]
     remarks = chain.map(port, "tc_to_dscp_map") or {}
     return {
