@@ -178,7 +178,7 @@ CASES = {
         both(put("eth1 speed_mbps", 25000), put("port board_id", "25G")),
     ),
     "lldpad": ("host2", put("host services lldpad", True), put("host services lldpd", True)),
-    "vendor-script": ("host2", put("nic vendor_script", "/lib/udev/rules.d/90.rules"), put("nic vendor_script", GONE)),
+    "vendor-script": ("host2", put("nic vendor_script", "/lib/udev/rules.d/90.rules"), put("nic vendor_script", None)),
     "firmware-dcbx": ("host2", put("nic dcbx owner", "firmware"), put("nic dcbx flags", ["host"])),
     "doroce": (
         "host2",
