@@ -23,6 +23,9 @@ def host_breaks(draw, profile, model):
     driver = model["netdevs"]["eth1"]["driver"]
     tos = draw.choice([0, dscp, 96 + 32 * draw.randint(1, 4)])
     ets = {"prio_tc": [0, 0, 0, 1, 0, 0, 0, 0], "tsa": ["ets"] * 2 + ["strict"] * 6, "bandwidth": [50, 50] + [0] * 6}
+    if driver == "ice":
+        # Its classes are fixed, so RoCE's is starved instead.
+        ets = {"tsa": ["ets"] * 6 + ["strict", "ets"], "bandwidth": [100] + [0] * 7}
     yield "cm.tos", "cma_roce_tos", {"tos": tos}
     yield "nic.dscp.trust", "nic_qos", {"trust": "pcp"}
     yield "nic.dscp.map", "nic_qos", {"dscp_map": {draw.choice([dscp, cnp_dscp]): draw.choice([0, 1, 4, 5])}}
