@@ -13,6 +13,8 @@ from lab.kernel.lab import open_window
 from lab.sim.fabric import Fabric
 from tests.playbooks.windows import CHANGE, evidence, play, states, window
 
+ANSIBLES_OWN = re.compile(r"$|PLAY |TASK |ok: |skipping: ")
+
 
 @pytest.fixture
 def fabric(tmp_path):
@@ -153,4 +155,5 @@ def test_a_rehearsal_of_64_like_hosts_prints_their_plan_once_and_its_outcome_las
     fabric = Fabric.create(tmp_path, hosts=64, nics=4)
     output = play(fabric, "change_window", "--check", "--diff", roce_change_id=CHANGE)
     assert len(output.splitlines()) <= 250 and output.count("cm.tos on") == 1
-    assert output.partition("TASK [Sum up]")[2].partition("\nok: ")[0].endswith("no node was changed")
+    own = [line for line in output.partition("PLAY RECAP")[0].splitlines() if not ANSIBLES_OWN.match(line)]
+    assert own[-1].endswith("no node was changed")
