@@ -8,7 +8,7 @@ export PYTHONPATH := $(CURDIR):$(CURDIR)/playbooks/collections
 # Without cached bytecode, a simulated node would compile its simulator for every module run.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo demo-ib lab lab-up lab-down test lint sanity pytest molecule test-lab test-lab-full bench dist lock
+.PHONY: help demo demo-ib lab lab-up lab-down test lint sanity packages pytest molecule test-slow test-lab test-lab-full bench dist lock
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
@@ -35,9 +35,12 @@ lab-down: $(READY) ## Stop the real-kernel lab
 	@python -m lab.kernel down
 
 # The first three each use about one core; pytest uses them all.
-test: $(READY) ## Everything that needs no guest
+test: $(READY) ## Lint, molecule and the tests that need no guest
 	$(MAKE) --jobs 2 --output-sync sanity lint molecule
 	$(MAKE) pytest
+
+packages: $(READY)
+	python -m tools.packages test infiniband lab
 
 lint: $(READY)
 	ruff check .
@@ -53,7 +56,11 @@ sanity: $(READY)
 
 pytest: $(READY)
 	python -m tools.packages test infiniband
-	pytest --numprocesses auto --dist worksteal
+	pytest --numprocesses auto --dist worksteal -m "not slow"
+
+test-slow: $(READY) ## The long scenarios that need no guest, which make test leaves out
+	python -m tools.packages test infiniband
+	pytest --numprocesses auto --dist worksteal -m slow
 
 molecule: $(READY)
 	python -m tools.packages infiniband

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from lab.sim.brownfield import brownfield
 from tests.support.discovery import node_files
 from tests.support.snapshots import healthy_fabric
@@ -9,6 +11,7 @@ from tests.support.snapshots import healthy_fabric
 TWO_FABRICS = 24
 
 
+@pytest.mark.slow
 def test_a_live_discovery_of_two_fabrics_serves_as_a_second_inventory(tmp_path):
     made = brownfield(tmp_path, TWO_FABRICS)
     fabric, before = made.fabric, made.fabric.state()

@@ -29,6 +29,7 @@ def example(name, **run):
     return {"path": str(ROOT / "examples/hooks" / name), "run": {**RUN, **run}}
 
 
+@pytest.mark.slow
 def test_slurm_drains_waits_and_resumes_only_its_own_nodes(project):
     here = project.directory
     # A node is listed once for each of its partitions.
@@ -55,6 +56,7 @@ def test_slurm_drains_waits_and_resumes_only_its_own_nodes(project):
     assert "Slurm does not list gpu9" in unknown
 
 
+@pytest.mark.slow
 def test_kubernetes_drains_and_uncordons_only_its_own_nodes(project):
     here = project.directory
     theirs = {"metadata": {"name": "gpu2"}, "spec": {"unschedulable": True}}

@@ -35,7 +35,7 @@ def git_url(directory):
     return f"git+file://{directory}"
 
 
-@pytest.mark.parametrize("source", [tarball, git_url])
+@pytest.mark.parametrize("source", [tarball, pytest.param(git_url, marks=pytest.mark.slow)])
 def test_the_installed_window_runs(tmp_path, source):
     fabric = Fabric.create(tmp_path / "fabric", hosts=1)
     environment = {**fabric.env, "ANSIBLE_COLLECTIONS_PATH": str(tmp_path / "collections"), "PYTHONPATH": ""}

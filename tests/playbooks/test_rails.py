@@ -1,5 +1,7 @@
 """The window and the roce_host role keep what another rail has persisted."""
 
+import pytest
+
 from lab.sim.fabric import Fabric
 from tests.playbooks.windows import play, window
 
@@ -11,6 +13,7 @@ def tos_after_reboot(host):
     return [device["ports"]["1"]["cm_tos"] for device in host.model["rdma"].values()]
 
 
+@pytest.mark.slow
 def test_one_rail_per_run(tmp_path):
     fabric = Fabric.create(tmp_path / "fabric", hosts=1, nics=3, fault=False)
     host, role = fabric.host("host1"), tmp_path / "role.yml"

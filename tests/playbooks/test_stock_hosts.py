@@ -2,10 +2,13 @@
 
 import json
 
+import pytest
+
 from lab.kernel.lab import open_window
 from lab.sim.fabric import Fabric
 
 
+@pytest.mark.slow
 def test_the_default_window_confirms_on_counters(tmp_path):
     unset = {"roce_proof": None}
     fabric = Fabric.create(tmp_path, hosts=3, driver=["ice", "mlx5", "bnxt_en"], variables=unset)

@@ -75,6 +75,7 @@ def test_an_inventory_without_a_manager_is_a_failure(tmp_path):
     assert done.returncode and "No node of ib_subnet_managers" in done.stdout
 
 
+@pytest.mark.slow
 def test_the_example_inventory_isolates_the_compute_nodes(fabric):
     fabric.start_managers()
     fabric.write_inventory()
@@ -85,6 +86,7 @@ def test_the_example_inventory_isolates_the_compute_nodes(fabric):
     assert f"To undo: ansible-playbook rdmaops.fabric.rollback -i {EXAMPLE} -i " in done.stdout
 
 
+@pytest.mark.slow
 def test_a_master_that_is_lost_after_its_write_is_named_and_the_standby_rolled_back(fabric):
     fabric.start_managers()
     fabric.write_inventory({"opensm_partitions": [STORAGE], "opensm_start": False})
@@ -99,6 +101,7 @@ def test_a_master_that_is_lost_after_its_write_is_named_and_the_standby_rolled_b
     assert_untouched(fabric)
 
 
+@pytest.mark.slow
 def test_a_manager_that_hangs_does_not_keep_the_others_from_rolling_back(fabric):
     fabric.start_managers()
     python = fabric.site.disk("sm1").parent / "python"

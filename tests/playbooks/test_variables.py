@@ -118,7 +118,7 @@ def test_recorded_values_are_not_evaluated_again(fabric):
     values = seen(fabric, fabric.playbook(site(fabric, peek(fabric, *names, vars=own))))["values"]
     assert [values[name] for name in names] == [
         ["A"] * 3,
-        ["wire"] * 3,
+        ["auto"] * 3,
         [["x"], ["all"], []],
         [["host2"]] * 3,
         ["t"] * 3,

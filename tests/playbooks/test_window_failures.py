@@ -30,6 +30,7 @@ def hook_calls(fabric):
     return (fabric.directory / "hook.log").read_text().splitlines()
 
 
+@pytest.mark.slow
 def test_a_refused_write_stops_later_batches_and_undoes_earlier_ones(fabric):
     before = fabric.state()
     fabric.host("host2").refuse("default_roce_tos")

@@ -151,9 +151,11 @@ def test_a_second_operator_is_refused_while_the_first_lives_and_resumes_once_it_
     assert set(states(fabric).values()) == {"confirmed"}
 
 
-def test_a_rehearsal_of_64_like_hosts_prints_their_plan_once_and_its_outcome_last(tmp_path):
-    fabric = Fabric.create(tmp_path, hosts=64, nics=4)
+@pytest.mark.parametrize("hosts", [8, pytest.param(64, marks=pytest.mark.slow)])
+def test_a_check_of_like_hosts_prints_their_plan_once_and_its_outcome_last(tmp_path, hosts):
+    fabric = Fabric.create(tmp_path, hosts=hosts, nics=4)
     output = play(fabric, "change_window", "--check", "--diff", roce_change_id=CHANGE)
-    assert len(output.splitlines()) <= 250 and output.count("cm.tos on") == 1
+    # Ansible itself prints two lines for each host, so this leaves room for 64.
+    assert len(output.splitlines()) <= 250 - 2 * (64 - hosts) and output.count("cm.tos on") == 1
     own = [line for line in output.partition("PLAY RECAP")[0].splitlines() if not ANSIBLES_OWN.match(line)]
     assert own[-1].endswith("no node was changed")

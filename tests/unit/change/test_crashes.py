@@ -132,7 +132,10 @@ def quick_disk(monkeypatch):
 
 @pytest.mark.parametrize(
     ("name", "driver", "fault"),
-    [*((name, "mlx5", fault) for name in STEPS for fault in FAULTS), ("host1", "bnxt_en", "kill after")],
+    [
+        *((name, "mlx5", fault) for name in STEPS for fault in FAULTS),
+        pytest.param("host1", "bnxt_en", "kill after", marks=pytest.mark.slow),
+    ],
 )
 def test_rollback_restores_after_a_fault_at_any_point(tmp_path, name, driver, fault):
     pristine = Fabric.create(tmp_path / "fabric", hosts=1, driver=driver).host(name)

@@ -53,6 +53,7 @@ def is_predictable(data):
         return not error.unpredictable
 
 
+@pytest.mark.slow
 def test_200_generated_files(fabric):
     files = ((seed, partition_file(seed)) for seed in itertools.count())
     verdicts, outcomes = [], set()

@@ -159,6 +159,7 @@ def test_the_page_fits_paper_and_a_phone(show, factory):
     assert page.evaluate("getComputedStyle(document.querySelector('.card')).backgroundColor") == "rgb(255, 255, 255)"
 
 
+@pytest.mark.slow
 def test_a_thousand_hosts_fold_by_leaf(show, tmp_path):
     fabric = healthy_fabric(tmp_path / "fabric", hosts=1, nics=8)
     nodes = grown(node_files(fabric), hosts=1000, leaves=64, spines=8)
