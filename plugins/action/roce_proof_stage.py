@@ -13,7 +13,7 @@ from ansible import constants
 from ..module_utils._errors import FabricError, describe
 from ..plugin_utils.action import PER_PROOF, FabricAction, RecordedValues, say
 from ..plugin_utils.evidence import node_file, read_json, read_json_if_present, write_json, write_text
-from ..plugin_utils.inventory import GROUPS, HOST, SWITCH, excluded_nodes
+from ..plugin_utils.inventory import GROUPS, HOST, SWITCH, excluded_nodes, in_production
 from ..plugin_utils.variable_table import READBACK
 from ..plugin_utils.variables import Variables
 from ..plugin_utils.verify import conclusion, plan, result, stages
@@ -81,11 +81,10 @@ class ActionModule(FabricAction):
         options = read_options(self._agreed, set(self.fleet))
         excluded = set(excluded_nodes(self._agreed, self.members("all")))
         wanted = set(self.fleet if options.only is None else options.only) - excluded
-        groups = [group for group in self.task_vars["groups"] if group.lower() == "production"]
         subjects, peers = plan.choose_hosts(
             [host for host in self._hosts_in_batch() if host in wanted],
             [host for host in self.fleet if host not in excluded],
-            {node for group in groups for node in self.members(group)},
+            in_production(self.task_vars["groups"]),
             options,
         )
         why_not = None

@@ -13,6 +13,8 @@ from ..module_utils._values import clean
 from .documents import NODE_FORMAT, NodeFile
 from .variables import Variables
 
+# A file about more nodes than this is written compactly.
+MOST_NODES_INDENTED = 50
 MAX_JSON_BYTES = 512 * 1024 * 1024
 
 

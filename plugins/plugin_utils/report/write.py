@@ -5,12 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..evidence import write_json, write_text
+from ..evidence import MOST_NODES_INDENTED, write_json, write_text
 from .junit import junit_xml
 from .page import report_html
 from .text import Document
-
-_MOST_NODES_INDENTED = 50
 
 
 def write_reports(
@@ -22,6 +20,6 @@ def write_reports(
     before: Document | None = None,
 ) -> None:
     """`result` and `before` are audits, `window` is window.json or rollback.json, and `proof` is verify.json."""
-    write_json(directory / "findings.json", result, compact=len(nodes) > _MOST_NODES_INDENTED)
+    write_json(directory / "findings.json", result, compact=len(nodes) > MOST_NODES_INDENTED)
     write_text(directory / "junit.xml", junit_xml(result, window, proof))
     write_text(directory / "report.html", report_html(directory, result, nodes, window, proof, before))

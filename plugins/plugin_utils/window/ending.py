@@ -11,7 +11,7 @@ from ...module_utils._change.journal import CONFIRMED, ROLLBACK_INCOMPLETE, ROLL
 from ...module_utils._errors import FabricError
 from ...module_utils._values import some
 from ..documents import WINDOW_FORMAT, Gate, NodeState, Plan, ProofSummary, RunRecord
-from ..evidence import read_json_if_present, write_json
+from ..evidence import MOST_NODES_INDENTED, read_json_if_present, write_json
 from ..inventory import SUBNET_MANAGER
 from ..report.terminal import summary
 from ..report.write import write_reports
@@ -30,7 +30,6 @@ from .undo_command import undo_command
 from .verdict import PLANNED, REFUSED, UNCHANGED, Verdict, judge_rollback, judge_window
 
 _MOST_REASONS = 10
-_MOST_NODES_INDENTED = 50
 
 
 @dataclass
@@ -146,7 +145,7 @@ def _save_evidence(run: Run, verdict: Verdict, record: RunRecord) -> list[str]:
         return []
     try:
         name = "window.json" if isinstance(run, Window) else "rollback.json"
-        write_json(run.path(name), record, compact=len(run.members) > _MOST_NODES_INDENTED)
+        write_json(run.path(name), record, compact=len(run.members) > MOST_NODES_INDENTED)
         first, later = latest_nodes(run, CURRENT), latest_nodes(run, AFTER, SETTLED)
         nodes = {**first, **later}
         before = read_json_if_present(run.path(AUDIT_BEFORE)) or (audit_with_waivers(run, first) if first else None)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ...module_utils._change.journal import CONFIRMED, OPEN, ROLLBACK_INCOMPLETE
 from ..documents import PLAN_FORMAT, Gate, NotApplied, Plan, Writes
-from ..evidence import write_json
+from ..evidence import MOST_NODES_INDENTED, write_json
 from . import connections, gates
 from .audits import CURRENT
 from .listing import plan_lines
@@ -14,8 +14,6 @@ from .orders import Order, Step
 from .plan_gates import approval_gate, digest_of, lacking_consent
 from .run import Window
 from .site import Site
-
-_MOST_NODES_INDENTED = 50
 
 
 def read(run: Window, site: Site) -> Order:
@@ -90,7 +88,7 @@ def publish(
         live_connections=connections.planned(run),
     )
     if run.directory:
-        write_json(run.path("plan.json"), plan, compact=len(writes) > _MOST_NODES_INDENTED)
+        write_json(run.path("plan.json"), plan, compact=len(writes) > MOST_NODES_INDENTED)
     run.gates += checked
     site.say(plan_lines(plan, len(run.members), lines_by_node, run.under_awx))
     site.say([*connections.plan_lines(run), *gates.gate_lines(checked)])

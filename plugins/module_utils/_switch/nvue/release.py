@@ -27,7 +27,7 @@ class Release:
 
     def has_view(self, view: str) -> bool:
         """Whether a RoCE view of all ports exists, and is safe to ask for."""
-        # NVIDIA's issue 4891440.
+        # On these releases, the status of all ports at once loads the switch's CPU.
         loads_cpu = view == "qos-roce-status" and re.fullmatch(r"5\.16(\.[0-4])?", self.text)
         return self.minor >= 14 and not loads_cpu
 
